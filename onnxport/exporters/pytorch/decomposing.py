@@ -1,0 +1,53 @@
+"""The long tail: an op with no rule of its own is traced through PyTorch's decomposition of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import detect_fake_mode
+from torch._subclasses import FakeTensorMode
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from onnxport.exporters.pytorch import mutation
+from onnxport.patterns.graph import NoPattern
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+def decompositions(target: Any) -> list[Callable[..., Any]]:
+    if not isinstance(target, torch._ops.OpOverload):
+        return []
+    is_composite = _COMPOSITE in target.py_kernels or torch._C._dispatch_has_kernel_for_dispatch_key(target.name(), _COMPOSITE)
+    return [*([target.decompose] if is_composite else []), *([decomposition_table[target]] if target in decomposition_table else [])]
+
+
+def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
+    """A graph that takes the node's input nodes."""
+    sources = node.all_input_nodes
+    fakes = [source.meta["val"] for source in sources]
+    mode = detect_fake_mode([*fakes, node.meta["val"]]) or FakeTensorMode()
+
+    def function(*inputs: Any) -> Any:
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), dict(zip(sources, inputs, strict=True)).__getitem__)
+        result = decomposition(*args, **kwargs)
+        if result is NotImplemented:
+            raise NoPattern("")
+        return result
+
+    def traced(wrapped: Callable[..., Any]) -> GraphModule:
+        fresh = [fake.detach() if isinstance(fake, torch.Tensor) else fake for fake in fakes]
+        return make_fx(wrapped)(*fresh)
+
+    fresh_symbols = mode.shape_env.ignore_fresh_unbacked_symbols() if mode.shape_env else nullcontext()
+    try:
+        with mode, fresh_symbols, enable_python_dispatcher():
+            graph = traced(function)
+            return traced(torch.func.functionalize(function)) if mutation.needs_functionalizing(graph) else graph
+    except Exception as error:
+        raise NoPattern("") from error

@@ -1,0 +1,80 @@
+"""Reading and writing parts of a tensor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnxport import dtypes
+from onnxport.exporters.pytorch.ops.table import RULES, to_result
+from onnxport.patterns import cumulative, indexing, scatter, shapes
+from onnxport.patterns.graph import Builder, Size, Value
+from onnxport.patterns.indexing import Span
+
+_REDUCTIONS = {None: None, "sum": "add", "add": "add", "prod": "mul", "multiply": "mul", "mean": "mean", "amax": "max", "amin": "min"}
+
+
+def _index_select(op: Builder, x: Value, dim: int, index: Value) -> Value:
+    return indexing.take(op, x, shapes.with_rank(op, index, 1), dim) if x.rank else x
+
+
+def _diagonal(op: Builder, x: Value, offset: int, first: int, second: int) -> Value:
+    pair = [first % x.rank, second % x.rank]
+    return indexing.diagonal(op, shapes.transpose(op, x, [*(i for i in range(x.rank) if i not in pair), *pair]), offset)
+
+
+def _unfold(op: Builder, x: Value, dim: int, size: Size, step: Size) -> Value:
+    if x.rank == 0:
+        return shapes.broadcast_to(op, x, [size])
+    return shapes.move_axis(op, indexing.windows(op, x, dim, size, step), dim % x.rank + 1, -1)
+
+
+def _scatter(
+    op: Builder, x: Value, dim: int, index: Value, source: Any, reduce: str | None = None, *, include_self: bool = True
+) -> Value:
+    if index.numel == 0:
+        return x
+    return scatter.put_along(op, x, index, to_result(op, source), dim, _REDUCTIONS[reduce], include_self=include_self)
+
+
+def _index_reduce(
+    op: Builder, x: Value, dim: int, index: Value, source: Value, reduce: str | None = None, *, include_self: bool = True
+) -> Value:
+    return scatter.put_slices(op, x, index, source, dim, _REDUCTIONS[reduce], include_self=include_self)
+
+
+RULES.add(
+    {
+        "slice.Tensor slice_copy": indexing.slice_axis,
+        "select.int select_copy": indexing.select,
+        "index.Tensor _unsafe_index": indexing.index,
+        "index_select": _index_select,
+        "embedding": lambda op, weight, ids, *gradient_options: indexing.take(op, weight, ids),
+        "gather": lambda op, x, dim, index, *, sparse_grad: indexing.take_along(op, x, index, dim),
+        "take": lambda op, x, index: indexing.take(op, shapes.flatten(op, x), index),
+        "nonzero": indexing.nonzero,
+        "masked_select": lambda op, *pair: op.Compress(*(shapes.flatten(op, x) for x in shapes.broadcast_all(op, pair)), axis=0),
+        "tril": lambda op, x, offset: indexing.band(op, x, None, offset),
+        "triu": lambda op, x, offset: indexing.band(op, x, -offset, None),
+        "diagonal.default diagonal_copy": _diagonal,
+        "unfold unfold_copy": _unfold,
+        "repeat_interleave.Tensor": lambda op, n, *, output_size: to_result(op, cumulative.repeat_by_counts(op, op.cast(n, dtypes.INT64))),
+        "slice_scatter": lambda op, x, source, dim, start, stop, step: scatter.put_span(op, x, Span(start, stop, step), source, dim),
+        "select_scatter": lambda op, x, source, dim, i: scatter.put_slices(op, x, op.tensor([i]), shapes.unsqueeze(op, source, dim), dim),
+        "scatter scatter_reduce": _scatter,
+        "scatter_add": lambda op, x, dim, index, source: _scatter(op, x, dim, index, source, "add"),
+        "index_copy index_reduce": _index_reduce,
+        "index_add": lambda op, x, dim, index, source, *, alpha: _index_reduce(op, x, dim, index, source * to_result(op, alpha), "add"),
+        "index_put _unsafe_index_put": lambda op, x, at, values, add: scatter.put(op, x, at, to_result(op, values), "add" if add else None),
+    }
+)
+
+
+@RULES("one_hot")
+def one_hot(op: Builder, ids: Value, classes: Size) -> Value:
+    classes = op.ReduceMax(ids, keepdims=0) + 1 if classes == -1 else classes
+    return indexing.one_hot(op, ids, classes, op.constant(1), op.constant(0))
+
+
+@RULES("repeat_interleave.self_int")
+def repeat_interleave(op: Builder, x: Value, count: Size, dim: int | None, *, output_size: Size | None) -> Value:
+    return shapes.repeat_each(op, shapes.flatten(op, x) if dim is None or not x.rank else x, count, dim or 0)

@@ -1,0 +1,102 @@
+"""Captures a model as a graph of ATen ops with symbolic sizes, through `torch.export`."""
+
+from __future__ import annotations
+
+import io
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+from torch.fx.experimental import _config
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
+from torch.fx.proxy import TracerBase
+
+from onnxport import arrays as boundary
+from onnxport import origin
+from onnxport.errors import ExportError, TraceError
+from onnxport.exporters.pytorch.state import Borrowed
+from onnxport.signature.axes import Axes
+
+
+class _Flat(torch.nn.Module):
+    def __init__(self, function: Callable[..., Any], roots: Sequence[torch.nn.Module]) -> None:
+        super().__init__()
+        self.function, self.roots, self.training = function, torch.nn.ModuleList(roots), False
+        self.roots.training = False
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.function(*inputs)
+
+
+def trace(
+    function: Callable[..., Any], state: Borrowed, arrays: Sequence[np.ndarray],
+    to_tensors: Callable[[Sequence[np.ndarray]], list[torch.Tensor]], axes: Axes,
+) -> ExportedProgram:  # fmt: skip
+    """PyTorch fixes an axis whose example is 0 or 1, so those are traced at a larger size if the model allows."""
+    dynamic = tuple({i: torch.export.Dim.AUTO for i, dim in enumerate(dims) if isinstance(dim, str)} for dims in axes.shapes)
+    grown = {name: max(size, min(2, axes.free[name].max or 2)) if name in axes.free else size for name, size in axes.example.items()}
+
+    def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
+        example = to_tensors([boundary.resized(array, shape) for array, shape in zip(arrays, shapes, strict=True)])
+        is_small = any(shape[i] < 2 for shape, places in zip(shapes, dynamic, strict=True) for i in places)
+        with _quiet(), _recording_places(), _config.patch(backed_size_oblivious=is_small):  # type: ignore[attr-defined]
+            module = _Flat(function, state.roots)
+            return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
+
+    try:
+        try:
+            return export(axes.at(grown))
+        except Exception:
+            if grown == axes.example:
+                raise
+            return export(axes.at(axes.example))
+    except ExportError:
+        raise
+    except GuardOnDataDependentSymNode as error:
+        raise TraceError(
+            f"Python code at {origin.user_line(origin.frames_of(error)) or 'an unknown line'} depends on the value of a "
+            "tensor, so a trace would hold for the example only.\nWrite a branch as torch.where(test, a, b) or "
+            "torch.cond(test, f, g, operands), and a loop as torch.while_loop. If the test always comes out the same, "
+            "state that with torch._check, or skip it under onnxport.is_exporting()"
+        ) from error
+    except Exception as error:
+        raise TraceError(
+            f"PyTorch cannot trace the model: {origin.describe(error)}\n"
+            "Give that code a branch that only uses tensor ops, under onnxport.is_exporting()"
+        ) from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """A failing trace logs and prints its partial graph. The error says what matters."""
+    logger = logging.getLogger("torch.fx.experimental.symbolic_shapes")
+    with mock.patch.object(logger, "disabled", True), redirect_stderr(io.StringIO()):
+        yield
+
+
+@contextmanager
+def _recording_places() -> Iterator[None]:
+    """Note the model's line for each node and each guard. PyTorch notes only lines in a `forward`, and none for guards."""
+    create_node, get_place = TracerBase.create_node, ShapeEnv._get_sloc
+
+    def create_node_with_line(*args: Any, **kwargs: Any) -> torch.fx.Node:
+        node = create_node(*args, **kwargs)
+        if node.op == "call_function" and (frame := origin.user_frame(sys._getframe())):
+            node.meta["stack_trace"] = 'File "{}", line {}, in forward\n    '.format(*frame)
+        return node
+
+    def get_place_with_line(*args: Any, **kwargs: Any) -> Any:
+        frame = origin.user_frame(sys._getframe())
+        return type(get_place(*args, **kwargs))("", origin.user_line([frame] if frame else []))
+
+    with (
+        mock.patch.object(TracerBase, "create_node", create_node_with_line),
+        mock.patch.object(ShapeEnv, "_get_sloc", get_place_with_line),
+    ):
+        yield

@@ -1,0 +1,1 @@
+"""TensorFlow: Keras models, functions and SavedModels."""

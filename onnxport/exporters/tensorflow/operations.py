@@ -1,0 +1,55 @@
+"""Reads a TensorFlow operation: its attributes, its functions and its place in the model."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+from tensorflow.python.ops import control_flow_util_v2
+
+from onnxport.origin import Origin
+
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+
+
+@functools.cache
+def definition(op_type: str) -> Any:
+    return op_def_registry.get(op_type)
+
+
+def function_graph(operation: Any, name: str, inputs: Any) -> Any:
+    """The graph of a function that `operation` calls with `inputs`."""
+    graph = operation.graph
+    while graph is not None:
+        function = graph._get_function(name)
+        if (cached := getattr(function, "cached_graph", None)) is not None:
+            return cached
+        graph = getattr(graph, "outer_graph", None)
+    return control_flow_util_v2.get_func_graph(operation, [x.shape for x in inputs], name)
+
+
+def callee(operation: Any) -> Any:
+    """The graph that a call operation runs, or None for any other operation."""
+    if operation.type in CALLS:
+        return function_graph(operation, operation.get_attr("f").name, operation.inputs)
+    return None if definition(operation.type) else function_graph(operation, operation.type, operation.inputs)
+
+
+def origin(operation: Any, outer: Origin) -> Origin:
+    """`outer` is the origin of the call or the loop that holds the operation."""
+    own = operation.name.rpartition("/")[0]
+    scope = own if own.startswith(outer.scope) else "/".join(filter(None, [outer.scope, own]))
+
+    def frames() -> Iterator[tuple[str, int | None]]:
+        yield from outer.frames()
+        if trace := operation.traceback:
+            yield from ((frame.filename, frame.lineno) for frame in trace.get_user_frames())
+
+    return Origin(operation.type, scope, frames)
+
+
+def constant(operation: Any) -> Any:
+    return tf.make_ndarray(operation.get_attr("value"))

@@ -1,0 +1,27 @@
+"""Making tensors, and passing them on unchanged."""
+
+from __future__ import annotations
+
+from onnxport.exporters.tensorflow.ops.table import RULES, to_result
+from onnxport.patterns import random, shapes
+
+RULES.add(
+    {
+        "StopGradient PreventGradient Snapshot DeepCopy PlaceholderWithDefault": lambda op, x, shape=None: x,
+        "CheckNumerics CheckNumericsV2 EnsureShape": lambda op, x, shape=None: x,
+        "IdentityN": lambda op, values: values,
+        "Fill": lambda op, shape, value: shapes.fill(op, op.sizes(shape), value),
+        "ZerosLike": lambda op, x: shapes.fill_like(op, x, 0),
+        "OnesLike": lambda op, x: shapes.fill_like(op, x, 1),
+        "Range": lambda op, start, stop, step: shapes.arange(op, start, stop, step, start.dtype),
+        "RandomUniform": lambda op, shape, dtype: random.uniform(op, op.sizes(shape), dtype),
+        "RandomStandardNormal": lambda op, shape, dtype: random.normal(op, op.sizes(shape), dtype),
+        "RandomUniformInt": lambda op, shape, low, high: random.integers(op, op.sizes(shape), low, high),
+        "StatelessRandomUniformV2": lambda op, shape, *seeding, dtype: random.uniform(op, op.sizes(shape), dtype),
+        "StatelessRandomNormalV2": lambda op, shape, *seeding, dtype: random.normal(op, op.sizes(shape), dtype),
+        "Shape": lambda op, x: to_result(op, op.Shape(x) if x.known_dims is None else op.shape(x)),
+        "Size": lambda op, x: to_result(op, op.Size(x) if x.known_dims is None else shapes.product(op.shape(x))),
+        "Rank": lambda op, x: to_result(op, op.Size(op.Shape(x)) if x.known_dims is None else x.rank),
+        "ShapeN": lambda op, values: [RULES["Shape"](op, x) for x in values],
+    }
+)

@@ -1,0 +1,49 @@
+"""The op table, and TensorFlow's calling conventions.
+
+Keys are op types. A rule gets the op's inputs in order, and the attributes that it names as keywords.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxport.exporters.lowering import OpTable
+from onnxport.patterns import shapes
+from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+
+RULES = OpTable()
+
+
+def to_result(op: Builder, x: Any) -> Value:
+    return op.tensor(x, op.expected[0].dtype)
+
+
+def integers(op: Builder, x: Value) -> list[int]:
+    """An input such as an axis, which ONNX needs to know now."""
+    sizes = op.sizes(x)
+    known = [size for size in sizes if isinstance(size, int)]
+    if len(known) < len(sizes):
+        raise NoPattern("an axis or a block size is only known at run time")
+    return known
+
+
+def integer(op: Builder, x: Value) -> int:
+    return integers(op, x)[0]
+
+
+def pairs(op: Builder, x: Value) -> list[tuple[Size, Size]]:
+    sizes = op.sizes(x)
+    return list(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def channel_axis(data_format: str) -> int:
+    if "VECT" in data_format:
+        raise NoPattern(f"data_format={data_format!r} is not implemented")
+    return 1 if data_format.startswith("NC") else -1
+
+
+def with_channels_first(op: Builder, x: Value, data_format: str, function: Callable[[Value], Value]) -> Value:
+    """The transposes of neighbouring ops cancel in `passes.layout`."""
+    axis = channel_axis(data_format)
+    return shapes.move_axis(op, function(shapes.move_axis(op, x, axis, 1)), 1, axis)

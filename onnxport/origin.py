@@ -1,0 +1,75 @@
+"""Where in the user's model something happened."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import FrameType
+
+Frames = Iterable[tuple[str, int | None]]
+"""File names and line numbers, outermost call first."""
+
+_NOT_THE_MODEL = re.compile(
+    r"-packages/(torch|tensorflow|keras|tf_keras|jax|flax|numpy|sympy|_pytest|pluggy|typer|click)/"
+    r"|/lib/python[\d.]+/(?!(site|dist)-packages)|^<(?!stdin|string|ipython)|__autograph_generated"
+)
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_ENTRY = _PACKAGE + "api.py"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A framework op, the module or layer that holds it, and the call stack that reached it."""
+
+    op: str = ""
+    scope: str = ""
+    frames: Callable[[], Frames] = field(default=tuple, compare=False)
+    """Called only when a message needs the line: stacks are slow to read."""
+
+    @property
+    def line(self) -> str:
+        return user_line(self.frames())
+
+    def __str__(self) -> str:
+        line = self.line
+        return " ".join(filter(None, [self.op, self.scope and f"in {self.scope}", line and f"at {line}"]))
+
+
+@functools.cache
+def _is_model_code(file: str) -> bool:
+    return not file.startswith(_PACKAGE) and not _NOT_THE_MODEL.search(file.replace(os.sep, "/"))
+
+
+def _innermost(frames: Frames) -> tuple[str, int | None] | None:
+    """`frames` go outward here. Those outside the call of onnxport are the caller's, and not the model's."""
+    inside = itertools.takewhile(lambda frame: frame[0] != _ENTRY, frames)
+    return next((frame for frame in inside if _is_model_code(frame[0])), None)
+
+
+def user_line(frames: Frames) -> str:
+    """`model.py:41`, for the innermost frame of model code."""
+    frame = _innermost(reversed(list(frames)))
+    return f"{os.path.basename(frame[0])}:{frame[1]}" if frame else ""
+
+
+def user_frame(frame: FrameType) -> tuple[str, int | None] | None:
+    """The innermost model code in a live call stack."""
+    return _innermost((f.f_code.co_filename, line) for f, line in traceback.walk_stack(frame))
+
+
+def frames_of(error: BaseException) -> Frames:
+    return [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+
+
+def describe(error: BaseException) -> str:
+    """A framework's exception on one short line, with the line of the model that raised it."""
+    text = re.sub(r"\x1b\[[\d;]*m|\{\{.*?\}\}", "", str(error))
+    text = re.split(r"\n\s*(?:Arguments received|Call arguments|The following call raised|For more info)", text)[0]
+    text = " ".join(text.split())
+    line = user_line(frames_of(error))
+    return f"{type(error).__name__}: {text[:400]}" + (f" ({line})" if line else "")

@@ -1,0 +1,56 @@
+"""Convolution on `[batch, channels, *space]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnxport.patterns import padding, shapes, windows
+from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+from onnxport.patterns.windows import Window
+
+
+def kernel_size(weight: Value) -> list[int]:
+    size = [dim for dim in weight.dims[2:] if isinstance(dim, int)]
+    if len(size) < weight.rank - 2:
+        raise NoPattern("the size of the kernel is only known at run time")
+    return size
+
+
+def conv(op: Builder, x: Value, weight: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
+    """`weight` is `[out, in / groups, *size]`."""
+    if not window.has_constant_pads:
+        x, window = padding.pad(op, x, window.pads), window.unpadded()
+    return op.Conv(x, weight, bias, group=groups, **window.attributes())
+
+
+def conv_transpose(op: Builder, x: Value, weight: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
+    """`weight` is `[in, out / groups, *size]`. The window's pads are cut from the result; negative ones extend it."""
+    extension = [-after if isinstance(after, int) and after < 0 else 0 for _, after in window.pads]
+    cut = [(before, after + more) for (before, after), more in zip(window.pads, extension, strict=True)]
+    direct = Window.of(window.size, window.strides, window.dilations, cut)
+    if direct.has_constant_pads and all(more < stride for more, stride in zip(extension, window.strides, strict=True)):
+        return op.ConvTranspose(
+            x, weight, bias, group=groups, output_padding=extension if any(extension) else None, **direct.attributes()
+        )
+    full = op.ConvTranspose(x, weight, group=groups, **window.unpadded().attributes())
+    result = padding.pad(op, full, [(-before, -after) for before, after in window.pads])
+    return result if bias is None else result + shapes.along(op, bias, 1, x.rank)
+
+
+def pads_for_output(op: Builder, x: Value, window: Window, lengths: Sequence[Size]) -> padding.Pads:
+    """The pads of a transposed convolution that starts where `window` does and gives `lengths`."""
+    rows = zip(op.shape(x)[2:], lengths, window.strides, window.reach, window.pads, strict=True)
+    return [(before, op.size((have - 1) * stride + reach - before - want)) for have, want, stride, reach, (before, _) in rows]
+
+
+def as_matmul(op: Builder, x: Value, weight: Value, bias: Value | None = None, group: int = 1, **attrs: Any) -> Value:
+    """ONNX's Conv for the dtypes that only MatMul has a kernel for."""
+    taps = windows.from_attributes(weight.dims[2:], attrs).taps(op, x)
+    batch, _, *space = op.shape(taps[0])
+    channels, *per_filter = op.shape(weight)
+    depth = shapes.product(per_filter)
+    columns = shapes.reshape(op, shapes.stack(op, taps, 2), [batch, group, depth, shapes.product(space)])
+    filters = shapes.reshape(op, weight, [group, channels // group, depth])
+    result = shapes.reshape(op, op.MatMul(filters, columns), [batch, channels, *space])
+    return result if bias is None else result + shapes.along(op, bias, 1, x.rank)

@@ -1,0 +1,99 @@
+"""Resizing the space axes of `[batch, channels, *space]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from onnxport import dtypes
+from onnxport.patterns import indexing, shapes
+from onnxport.patterns.graph import Builder, Size, Value
+
+Grid = Literal["half_pixel", "align_corners", "asymmetric"]
+"""Where output place `i` lies in the input: `(i + 0.5) * step - 0.5`, or `i * step` with or without the ends tied."""
+
+Steps = Sequence[float | None] | None
+"""The input distance between output places, for the axes where it is not the ratio of the lengths."""
+
+
+def _step(op: Builder, have: Size, want: Size, grid: Grid, step: float | None, dtype: dtypes.DType) -> Value:
+    if grid == "align_corners":
+        return op.tensor(have - 1, dtype) / op.tensor(shapes.larger(op, want - 1, 1), dtype)
+    return op.tensor(have, dtype) / op.tensor(want, dtype) if step is None else op.constant(step, dtype)
+
+
+def _whole_factors(op: Builder, x: Value, lengths: Sequence[Size], steps: Steps) -> list[float] | None:
+    """The factors of an enlargement by whole numbers."""
+    factors = []
+    for have, want, step in zip(op.shape(x)[2:], lengths, steps or [None] * len(lengths), strict=True):
+        if step is None and not (isinstance(have, int) and isinstance(want, int) and have):
+            return None
+        factors.append(1 / step if step else want / have)
+    return factors if all(isinstance(f, float) and f.is_integer() and f for f in factors) else None  # type: ignore[return-value]
+
+
+def nearest(op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: Steps = None) -> Value:
+    """Frameworks pick the source pixel in float32. ONNX's Resize rounds that differently, so it only doubles."""
+    factors = _whole_factors(op, x, lengths, steps)
+    if factors and grid != "align_corners" and x.dtype == dtypes.FLOAT32 and all(f in (1, 2, 4, 8, 16, 32) for f in factors):
+        resized = op.Resize(
+            x, None, [1.0, 1.0, *factors], mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        )
+        return op.declare(resized, [*x.dims[:2], *lengths])
+    for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
+        have = op.dim(x, axis)
+        places = shapes.arange(op, 0, want, dtype=dtypes.FLOAT32) + (0.5 if grid == "half_pixel" else 0.0)
+        places = places * _step(op, have, want, grid, step, dtypes.FLOAT32) + (0.5 if grid == "align_corners" else 0.0)
+        x = indexing.take(op, x, op.Min(op.cast(places, dtypes.INT64), have - 1), axis)
+    return x
+
+
+def interpolate(
+    op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: Steps = None, *, cubic: float | None = None,
+    renormalize: bool = False,
+) -> Value:  # fmt: skip
+    """Linear, or cubic with the coefficient `cubic`. Taps outside repeat the edge, or with `renormalize` are dropped."""
+    by_ratio = grid == "align_corners" or not any(steps or ()) or _whole_factors(op, x, lengths, steps)
+    if by_ratio and x.dtype in (dtypes.FLOAT32, dtypes.FLOAT16) and (x.rank == 4 or (x.rank == 5 and cubic is None)):
+        resized = op.Resize(
+            x, None, None, [*op.shape(x)[:2], *lengths],
+            mode="linear" if cubic is None else "cubic",
+            coordinate_transformation_mode=grid,
+            cubic_coeff_a=cubic,
+            exclude_outside=renormalize or None,
+        )  # fmt: skip
+        return op.declare(resized, [*x.dims[:2], *lengths])
+    for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
+        x = _interpolate_axis(op, x, axis, want, grid, step, cubic, renormalize)
+    return x
+
+
+def _interpolate_axis(
+    op: Builder, x: Value, axis: int, want: Size, grid: Grid, step: float | None, cubic: float | None, renormalize: bool
+) -> Value:
+    dtype = dtypes.FLOAT64 if x.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
+    have, shift = op.dim(x, axis), 0.5 if grid == "half_pixel" else 0.0
+    centres = (shapes.arange(op, 0, want, dtype=dtype) + shift) * _step(op, have, want, grid, step, dtype) - shift
+    centres = shapes.unsqueeze(op, centres, 1)
+    taps = op.Floor(centres) + ([0.0, 1.0] if cubic is None else [-1.0, 0.0, 1.0, 2.0])
+    distance = op.Abs(taps - centres)
+    weights = 1 - distance if cubic is None else cubic_kernel(op, distance, cubic)
+    taps = op.cast(taps, dtypes.INT64)
+    inside = op.Min(op.Max(taps, 0), have - 1)
+    if renormalize:
+        weights = op.Where(op.Equal(taps, inside), weights, 0)
+        weights = weights / op.ReduceSum(weights, [1])
+    return op.cast(weighted_taps(op, op.cast(x, dtype), axis, inside, weights), x.dtype)
+
+
+def cubic_kernel(op: Builder, distance: Value, a: float) -> Value:
+    """Keys' cubic convolution kernel, for distances up to 2."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return op.Where(op.Less(distance, 1), near, far)
+
+
+def weighted_taps(op: Builder, x: Value, axis: int, taps: Value, weights: Value) -> Value:
+    """Resample one axis: output `i` is the sum over `j` of `x[taps[i, j]] * weights[i, j]`."""
+    weights = shapes.unsqueeze(op, weights, range(2, x.rank - axis + 1))
+    return op.ReduceSum(indexing.take(op, x, taps, axis) * weights, [axis + 1], keepdims=0)

@@ -1,0 +1,48 @@
+"""Sorting and searching."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxport import dtypes
+from onnxport.patterns import control, indexing, shapes
+from onnxport.patterns.graph import Builder, Size, Value
+
+
+def top_k(op: Builder, x: Value, k: Size, axis: int = -1, *, largest: bool = True) -> tuple[Value, Value]:
+    """Values and places, in order. Ties keep their order, and NaN counts as infinity."""
+    if x.rank == 0:
+        return x, op.constant(0)
+    keys = op.Where(op.IsNaN(x), np.inf, x) if x.is_float else x
+    values, places = op.emit("TopK", keys, [k], axis=axis, largest=int(largest), outputs=2)
+    shape = shapes.replaced(op.shape(x), axis, k)
+    op.declare(places, shape)
+    return op.declare(indexing.take_along(op, x, places, axis) if x.is_float else values, shape), places
+
+
+def sort(op: Builder, x: Value, axis: int = -1, *, descending: bool = False) -> tuple[Value, Value]:
+    return top_k(op, x, op.dim(x, axis) if x.rank else 1, axis, largest=descending)
+
+
+def search_sorted(op: Builder, edges: Value, values: Value, *, right: bool = False) -> Value:
+    """Where each value would go in the last axis of `edges`, which is one vector or has the values' other axes."""
+    length = op.dim(edges, -1)
+
+    def halve(low: Value, high: Value) -> list[Value]:
+        """The frameworks' own bisection, so that even unsorted edges give their answer."""
+        middle = (low + high) / 2
+        place = op.Min(middle, length - 1)
+        edge = indexing.take(op, edges, place) if edges.rank == 1 else indexing.take_along(op, edges, place, -1)
+        stays = op.Greater(edge, values) if right else op.GreaterOrEqual(edge, values)
+        moves = op.And(op.Not(stays), op.Less(low, high))
+        return [op.Where(moves, middle + 1, low), op.Where(moves, high, middle)]
+
+    def step(low: Value, high: Value, left: Value) -> list[Value]:
+        return [*halve(low, high), left / 2]
+
+    bounds = [shapes.fill_like(op, values, bound, dtypes.INT64) for bound in (0, length)]
+    if isinstance(length, Value):
+        return control.while_loop(op, lambda low, high, left: op.Greater(left, 0), step, [*bounds, length])[0]
+    for _ in range(length.bit_length()):
+        bounds = halve(*bounds)
+    return bounds[0]

@@ -1,0 +1,71 @@
+"""A file in the worker, called with the model's inputs in the model's order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxport import dtypes
+from onnxport.roundtrip import inner
+from onnxport.roundtrip.onnx_file import OnnxFile
+from onnxport.roundtrip.worker import Failed, Worker
+
+_WEIGHTS_PER_SECOND = 2e6
+"""Loading gets more time for larger files."""
+
+
+@dataclass
+class Session:
+    worker: Worker
+    file: OnnxFile
+    inputs: Sequence[str | None]
+    """The file's name for each input of the model. None if the file lacks it."""
+    outputs: Sequence[str]
+    provider: str
+    timeout: float
+
+    def feeds(self, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: array for name, array in zip(self.inputs, arrays, strict=True) if name}
+
+    def begin_load(self, level: str = "all", suffix: bytes = b"") -> None:
+        self.worker.drop_pending()
+        self.worker.send("load", str(self.file.path), self.provider, level, suffix)
+
+    def end_load(self) -> None:
+        self._receive(max(self.timeout, 60) + self.file.weight_count / _WEIGHTS_PER_SECOND)
+
+    def begin_run(self, arrays: Sequence[np.ndarray]) -> None:
+        self.worker.send("run", self.feeds(arrays), list(self.outputs))
+
+    def end_run(self) -> list[Any]:
+        return list(self._receive(self.timeout))
+
+    def run_at(self, level: str, arrays: Sequence[np.ndarray]) -> list[Any]:
+        self.begin_load(level)
+        self.end_load()
+        self.begin_run(arrays)
+        return self.end_run()
+
+    def steps(self, probes: Sequence[Sequence[np.ndarray]], keep_whole: bool) -> Iterator[list[inner.Step]]:
+        """The inner values on each probe. The worker starts now, and the iterator waits for it."""
+        names, suffix = inner.exposing(self.file)
+        self.begin_load("none", suffix)
+        for arrays in probes:
+            self.worker.send("sketch", self.feeds(arrays), names, keep_whole)
+
+        def results() -> Iterator[list[inner.Step]]:
+            self.end_load()
+            for arrays in probes:
+                sketches = dict(zip(names, self._receive(self.timeout), strict=False))
+                yield inner.file_steps(self.file, self.feeds(arrays), sketches, keep_whole)
+
+        return results()
+
+    def _receive(self, timeout: float) -> Any:
+        try:
+            return self.worker.receive(timeout)
+        except Failed as failure:
+            raise type(failure)(dtypes.spell(str(failure)).replace(str(self.file.path.parent), ".")) from None

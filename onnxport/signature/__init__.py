@@ -1,0 +1,1 @@
+"""How a model is called: its inputs in a flat list, their names, and which axes vary."""
