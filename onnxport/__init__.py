@@ -1,10 +1,11 @@
-"""Export TensorFlow, Keras and PyTorch models to ONNX. An export is right, or it is refused with the cause and the place."""
+"""Export models to ONNX. An export is right, or it is refused with the cause and the place."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from onnxport.errors import ExportError, RoundTripError, TraceError, UnsupportedOpError, UsageError
 from onnxport.flag import is_exporting
+from onnxport.garbage import only_new_objects
 from onnxport.registry import register
 from onnxport.signature.axes import Axis
 
@@ -46,7 +47,8 @@ _LOADED_ON_USE = {
 def __getattr__(name: str) -> Any:
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'onnxport' has no attribute {name!r}")
-    return getattr(import_module(f"onnxport.{_LOADED_ON_USE[name]}"), name)
+    with only_new_objects():
+        return getattr(import_module(f"onnxport.{_LOADED_ON_USE[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -15,6 +15,7 @@ from onnxport.errors import RoundTripError, TraceError, UsageError
 from onnxport.exporters import frameworks, sources
 from onnxport.exporters.subject import Subject
 from onnxport.files import staging, writing
+from onnxport.garbage import only_new_objects
 from onnxport.patterns.graph.inference import type_from_proto
 from onnxport.results import ExportResult, Inspection
 from onnxport.roundtrip import worker as workers
@@ -29,7 +30,9 @@ FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def _subject(model: Any, inputs: Any, framework: str | None, trust_code: bool, progress: Callable[[str], None]) -> Iterator[Subject]:
+def _subject(
+    model: Any, inputs: Any, framework: str | None, trust_code: bool, progress: Callable[[str], None]
+) -> Iterator[Subject]:
     if sources.is_source(model):
         progress("loading the model")
         model, example = sources.load(model, trust_code=trust_code)
@@ -47,8 +50,10 @@ def export(
     model: Any, inputs: Any = None, path: FilePath | None = None, *, onnx_export: Literal[True] = True, **options: Any
 ) -> ExportResult: ...
 @overload
-def export(model: Any, inputs: Any = None, path: FilePath | None = None, *, onnx_export: Literal[False], **options: Any) -> Inspection: ...
-def export(  # type: ignore[misc]
+def export(
+    model: Any, inputs: Any = None, path: FilePath | None = None, *, onnx_export: Literal[False], **options: Any
+) -> Inspection: ...
+def export(
     model: Any,
     inputs: Any = None,
     path: FilePath | None = None,
@@ -80,7 +85,7 @@ def export(  # type: ignore[misc]
     target = staging.destination(path) if path is not None and onnx_export else None
     if target and sources.is_source(model) and target == Path(model).expanduser().resolve():
         raise UsageError(f"{path} is the model itself. Name another file to write")
-    with workers.running() as worker:
+    with only_new_objects(), workers.running() as worker:
         if validate and onnx_export:
             worker.start()
         with _subject(model, inputs, framework, trust_code, validation.progress) as subject:
@@ -104,7 +109,16 @@ def export(  # type: ignore[misc]
                 report = Report(validated=False, notes=subject.model.notes)
                 if validate:
                     tolerance = dataclasses.replace(validation.tolerance, is_narrowed=built.is_narrowed)
-                    report = validation.run(worker, subject, file, names, built.output_names, built.trace.axes, built.trace.guards, tolerance)
+                    report = validation.run(
+                        worker,
+                        subject,
+                        file,
+                        names,
+                        built.output_names,
+                        built.trace.axes,
+                        built.trace.guards,
+                        tolerance,
+                    )
                     worker.release()
                 if not report.ok:
                     raise RoundTripError(report)
@@ -139,7 +153,7 @@ def verify(
     validation = Validation.of("verify", samples=samples, rtol=rtol, atol=atol, **checking)
     if not sources.is_source(onnx_path):
         raise UsageError(f"onnx_path must be the path of an ONNX file, not a {type(onnx_path).__name__}")
-    with workers.running() as worker:
+    with only_new_objects(), workers.running() as worker:
         worker.start()
         file = OnnxFile.read(Path(onnx_path).expanduser().absolute())
         with _subject(model, inputs, framework, trust_code, validation.progress) as subject:
@@ -150,8 +164,14 @@ def verify(
                 return Report(problem=str(mismatch))
             shown = [name or own for name, own in zip(names, subject.call.names, strict=True)]
             shapes = [array.shape for array in subject.example]
-            axes = Axes.of(shown, shapes, verifying.claimed_axes(file, names, shapes)) if dynamic is None else subject.axes(dynamic, shown)
+            axes = (
+                Axes.of(shown, shapes, verifying.claimed_axes(file, names, shapes))
+                if dynamic is None
+                else subject.axes(dynamic, shown)
+            )
             guards = []
             with suppress(TraceError):  # a model that cannot be traced can still be probed
                 guards = subject.model.guards(subject.call, subject.example, axes) if axes.free else []
-            return validation.run(worker, subject, file, names, list(filter(None, outputs)), axes, guards, validation.tolerance)
+            return validation.run(
+                worker, subject, file, names, list(filter(None, outputs)), axes, guards, validation.tolerance
+            )

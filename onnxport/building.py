@@ -6,14 +6,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onnxport import dtypes, passes
+from onnxport import arrays, dtypes, passes
 from onnxport.errors import TraceError, UnsupportedOpError, UsageError
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Trace
 from onnxport.exporters.subject import Subject
 from onnxport.files import naming
 from onnxport.flag import exporting
-from onnxport.patterns import checks
+from onnxport.patterns import checks, complex
 from onnxport.patterns.graph import Builder, Type, Value, schemas
 from onnxport.patterns.graph.value import is_anonymous
 from onnxport.results import Inspection, Tensor
@@ -38,7 +38,9 @@ def chosen_names(given: Sequence[str] | None, own: Sequence[str], kind: str, tak
         names = naming.Names(taken)
         return [names.claim(name) for name in own]
     if isinstance(given, str) or len(given) != len(own) or not all(isinstance(name, str) and name for name in given):
-        raise UsageError(f"{kind}_names must list one name for each of the {len(own)} {kind}s ({', '.join(own)}), not {given!r}")
+        raise UsageError(
+            f"{kind}_names must list one name for each of the {len(own)} {kind}s ({', '.join(own)}), not {given!r}"
+        )
     if repeated := [name for name in given if [*given, *taken].count(name) > 1]:
         raise UsageError(f"{kind}_names repeats {repeated[0]!r}. Every input and output needs a name of its own")
     return list(given)
@@ -57,10 +59,15 @@ def tensor(name: str, type_: Type) -> Tensor:
 
 
 def inspect(
-    subject: Subject, axes: Axes, negotiable: bool, opset: int, input_names: list[str], output_names: Sequence[str] | None
+    subject: Subject,
+    axes: Axes,
+    negotiable: bool,
+    opset: int,
+    input_names: list[str],
+    output_names: Sequence[str] | None,
 ) -> Inspection:
     lowering, trace = _trace(subject, axes, negotiable, opset, flag=False)
-    lowering.op.finish(trace.outputs)
+    lowering.op.finish(_real_outputs(lowering.op, trace))
     rows = zip(input_names, subject.example, trace.axes.shapes, strict=True)
     names = chosen_names(output_names, trace.names, "output", input_names)
     return Inspection(
@@ -74,13 +81,21 @@ def inspect(
 
 
 def build(
-    subject: Subject, axes: Axes, negotiable: bool, opset: int, input_names: list[str], output_names: Sequence[str] | None
+    subject: Subject,
+    axes: Axes,
+    negotiable: bool,
+    opset: int,
+    input_names: list[str],
+    output_names: Sequence[str] | None,
 ) -> Built:
     lowering, trace = _trace(subject, axes, negotiable, opset, flag=True)
     op, names = lowering.op, chosen_names(output_names, trace.names, "output", input_names)
-    for value, result in zip(trace.outputs, subject.results, strict=False):
-        op.declare(value, [None] * result.ndim if value.known_dims is None else None)  # ONNX needs the rank of an output
-    op.finish(_within_ranges(op, trace))
+    outputs = _real_outputs(op, trace)
+    for value, result in zip(outputs, map(arrays.to_file, subject.results), strict=False):
+        op.declare(
+            value, [None] * result.ndim if value.known_dims is None else None
+        )  # ONNX needs the rank of an output
+    op.finish(_within_ranges(op, trace.axes, outputs))
     if unsupported := lowering.unsupported():
         raise UnsupportedOpError(unsupported)
     passes.optimize(op)
@@ -94,9 +109,12 @@ def build(
     return Built(draft, trace, names, bool(op.narrowed))
 
 
-def _within_ranges(op: Builder, trace: Trace) -> list[Value]:
-    outputs = trace.outputs
-    for axis in (axis for axis in trace.axes.free.values() if axis.is_bounded):
+def _real_outputs(op: Builder, trace: Trace) -> list[Value]:
+    return [complex.to_pairs(op, x) if isinstance(x, complex.Complex) else x for x in trace.outputs]
+
+
+def _within_ranges(op: Builder, axes: Axes, outputs: list[Value]) -> list[Value]:
+    for axis in (axis for axis in axes.free.values() if axis.is_bounded):
         source = next(x for x in op.graph.inputs if isinstance(x, Value) and axis.name in x.dims)
         length = op.dim(source, source.dims.index(axis.name))
         fits = op.And(op.GreaterOrEqual(length, axis.min), axis.max is None or op.LessOrEqual(length, axis.max))
@@ -112,6 +130,6 @@ def _refuse_if_stateful(subject: Subject) -> None:
     pairs = zip(subject.run(subject.example, times=2), subject.results, strict=True)
     if any(second.shape != first.shape or distance(second, first).any() for second, first in pairs):
         raise TraceError(
-            f"the model keeps state between calls: it changes {', '.join(changed[:5])}, and its second call gives another "
-            "result than its first. A file has no state, so make that an input and an output of the model"
+            f"the model keeps state between calls: it changes {', '.join(changed[:5])}, and its second call gives "
+            "another result than its first. A file has no state, so make that an input and an output of the model"
         )

@@ -1,6 +1,7 @@
 """Element types, and their names in words."""
 
 import re
+from typing import Any
 
 import numpy as np
 from onnx_ir import DataType as DType
@@ -48,24 +49,26 @@ def holds(wide: DType, narrow: DType) -> bool:
     return bool(np.can_cast(narrow.numpy(), wide.numpy()))
 
 
-def lowest(dtype: DType) -> float:
+def lowest(dtype: DType) -> Any:
     """The identity of a maximum."""
     return -np.inf if dtype in FLOATS else False if dtype == BOOL else dtype.min
 
 
-def highest(dtype: DType) -> float:
+def highest(dtype: DType) -> Any:
     """The identity of a minimum."""
     return np.inf if dtype in FLOATS else True if dtype == BOOL else dtype.max
 
 
-_CODES = re.compile(r"(?i)((?:elem(?:ent)?[ _]?|data[ _]?|tensor )type\b[a-z :=(']{0,12}?|\(\b(?=\d+\) vs)|vs \()(\d+)\b")
+_CODES = re.compile(
+    r"(?i)((?:elem(?:ent)?[ _]?|data[ _]?|tensor )type\b[a-z :=(']{0,12}?|\(\b(?=\d+\) vs)|vs \()(\d+)\b"
+)
 
 
 def spell(message: str) -> str:
     """A message of onnx or onnxruntime, with its dtype codes and C names as words."""
 
     def code(found: re.Match[str]) -> str:
-        known = "type" in message.lower() and int(found[2]) in iter(DType)
+        known = "type" in message.lower() and int(found[2]) in list(DType)
         return found[1] + word(DType(int(found[2]))) if known else found[0]
 
     message = re.sub(r"tensor\((\w+)\)", lambda found: word(d) if (d := named(found[1])) else found[1], message)

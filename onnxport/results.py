@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -91,9 +92,9 @@ class ExportResult:
         from onnxport.roundtrip import runtime
 
         names = [tensor.name for tensor in self.inputs]
-        if len(args) == 1 and isinstance(args[0], dict) and args[0].keys() == set(names):
-            args, kwargs = (), {**args[0], **kwargs}
         given = [leaf for _, leaf in trees.leaves(args)]
+        if len(args) == 1 and isinstance(args[0], Mapping) and args[0].keys() == set(names):
+            given = [args[0][name] for name in names]
         feeds = dict(zip(names, given, strict=False)) | kwargs
         if len(given) + len(kwargs) != len(names) or feeds.keys() != set(names):
             raise UsageError(f"the file takes these inputs: {', '.join(map(str, self.inputs))}")

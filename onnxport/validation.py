@@ -48,7 +48,9 @@ class Validation:
     def of(cls, function: str, **options: Any) -> Validation:
         known = [field.name for field in dataclasses.fields(cls)]
         for name in options.keys() - known:
-            near = difflib.get_close_matches(name, [*known, "dynamic", "opset", "validate", "input_names", "output_names"], 1)
+            near = difflib.get_close_matches(
+                name, [*known, "dynamic", "opset", "validate", "input_names", "output_names"], 1
+            )
             raise TypeError(f"{function}() has no option {name!r}" + (f". Did you mean {near[0]!r}?" if near else ""))
         return cls(**options)
 
@@ -63,22 +65,39 @@ class Validation:
             raise UsageError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
         if not isinstance(self.domains or {}, Mapping):
             raise UsageError(f'domains must be a dict such as {{"ids": (0, 999)}}, not {self.domains!r}')
-        if self.reproducer is not None and (folder := Path(self.reproducer)).exists() and (folder.is_file() or any(folder.iterdir())):
+        if (
+            self.reproducer is not None
+            and (folder := Path(self.reproducer)).exists()
+            and (folder.is_file() or any(folder.iterdir()))
+        ):
             raise UsageError(f"the reproducer needs a new or empty folder, and {folder} is in use")
         spelled = {name.lower().removesuffix("executionprovider"): name for name in providers()}
         if (provider := spelled.get(str(self.provider).lower().removesuffix("executionprovider"))) is None:
-            raise UsageError(f"the provider {self.provider} is not available. This onnxruntime has: {', '.join(providers())}")
+            raise UsageError(
+                f"the provider {self.provider} is not available. This onnxruntime has: {', '.join(providers())}"
+            )
         self.provider = provider
 
     def refuse_if_set(self, reason: str) -> None:
         for field in dataclasses.fields(self):
-            if field.name != "progress" and getattr(self, field.name) is not field.default and repr(getattr(self, field.name)) != repr(field.default):
+            if (
+                field.name != "progress"
+                and getattr(self, field.name) is not field.default
+                and repr(getattr(self, field.name)) != repr(field.default)
+            ):
                 raise UsageError(f"{field.name} is an option of the validation, which {reason} turns off")
 
     def run(
-        self, worker: Worker, subject: Subject, file: OnnxFile, inputs: Sequence[str | None], outputs: Sequence[str],
-        axes: Axes, guards: Sequence[Guard], tolerance: Tolerance,
-    ) -> Report:  # fmt: skip
+        self,
+        worker: Worker,
+        subject: Subject,
+        file: OnnxFile,
+        inputs: Sequence[str | None],
+        outputs: Sequence[str],
+        axes: Axes,
+        guards: Sequence[Guard],
+        tolerance: Tolerance,
+    ) -> Report:
         names = [name or own for name, own in zip(inputs, subject.call.names, strict=True)]
 
         def probe(name: str, native: Sequence[Any]) -> Probe:
@@ -86,14 +105,27 @@ class Validation:
             return Probe(name, {axis: sizes[axis] for axis in axes.free}, list(map(arrays.to_file, native)))
 
         example = probe("made-up example" if subject.is_made_up else "example", subject.example)
-        samples = [probe(f"sample {n}", subject.sample(given, f"sample {n}")) for n, given in enumerate(self.samples, 1)]
+        samples = [
+            probe(f"sample {n}", subject.sample(given, f"sample {n}")) for n, given in enumerate(self.samples, 1)
+        ]
         stated = {}
         for key, domain in (self.domains or {}).items():
             position = position_of(key, list(zip(names, subject.call.names, strict=True)), "domains")
             stated[position] = domains.stated(domain, names[position], example.arrays[position], axes)
-        shapes = [(*dims, *[2] * (array.dtype.kind == "c")) for dims, array in zip(axes.shapes, subject.example, strict=True)]
+        shapes = [
+            (*dims, *[2] * (array.dtype.kind == "c")) for dims, array in zip(axes.shapes, subject.example, strict=True)
+        ]
         results = list(map(arrays.to_file, subject.results))
-        case = Case(subject.reference, names, example, results, samples, dataclasses.replace(axes, shapes=shapes), guards, stated)
+        case = Case(
+            subject.reference,
+            names,
+            example,
+            results,
+            samples,
+            dataclasses.replace(axes, shapes=shapes),
+            guards,
+            stated,
+        )
         folder = None if self.reproducer is None else Path(self.reproducer)
         effort = Effort(tolerance, self.seed, self.thorough, self.inner_values, folder, self.progress)
         report = Report(provider=self.provider, seed=self.seed, notes=subject.model.notes)

@@ -32,7 +32,9 @@ def matched(own: Sequence[str], offered: Sequence[str], kind: str) -> list[str |
     raise Mismatch(f"the file has the {kind}s {', '.join(offered) or 'none'}, and the model {', '.join(own) or 'none'}")
 
 
-def claimed_axes(file: OnnxFile, inputs: Sequence[str | None], shapes: Sequence[Sequence[int]]) -> list[dict[int, Axis]]:
+def claimed_axes(
+    file: OnnxFile, inputs: Sequence[str | None], shapes: Sequence[Sequence[int]]
+) -> list[dict[int, Axis]]:
     """The axes that the file declares to be dynamic."""
     ranges = json.loads(next((entry.value for entry in file.model.metadata_props if entry.key == RANGES_KEY), "{}"))
     lengths: dict[str, int] = {}

@@ -39,7 +39,9 @@ def with_torch(model, inputs, path, **options):
     names = list(inputs)
     axes = {name: {0: "batch"} | ({1: "sequence"} if x.dim() == 2 else {}) for name, x in inputs.items()}
     if options.get("dynamo") is False:
-        torch.onnx.export(model, tuple(inputs.values()), path, input_names=names, dynamic_axes=axes, opset_version=20, **options)
+        torch.onnx.export(
+            model, tuple(inputs.values()), path, input_names=names, dynamic_axes=axes, opset_version=20, **options
+        )
     else:
         torch.onnx.export(model, (), path, kwargs=inputs, dynamic_shapes=axes, opset_version=20, **options)
 
@@ -49,7 +51,9 @@ def with_tf2onnx(model, inputs, path):
     import tf2onnx
 
     signature = [tf.TensorSpec(model.input_shape, inputs.dtype, name="input")]
-    tf2onnx.convert.from_function(tf.function(lambda x: model(x, training=False)), signature, opset=18, output_path=path)
+    tf2onnx.convert.from_function(
+        tf.function(lambda x: model(x, training=False)), signature, opset=18, output_path=path
+    )
 
 
 TOOLS = {
@@ -83,7 +87,9 @@ def measure(name, tool, folder):
         try:
             if ready.exists() and not done.exists():
                 own = process.memory_info().rss
-                others = [p.memory_info().rss for p in process.children(recursive=True) if p.cmdline() != process.cmdline()]
+                others = [
+                    p.memory_info().rss for p in process.children(recursive=True) if p.cmdline() != process.cmdline()
+                ]
                 peak = max(peak, own + sum(others))
         except psutil.Error:
             pass
@@ -91,7 +97,11 @@ def measure(name, tool, folder):
     if not done.exists():
         return None
     size = sum(file.stat().st_size for file in Path(folder).glob("model.onnx*"))
-    return {"seconds": float(done.read_text()), "memory_mb": (peak - int(ready.read_text())) / 1e6, "file_mb": size / 1e6}
+    return {
+        "seconds": float(done.read_text()),
+        "memory_mb": (peak - int(ready.read_text())) / 1e6,
+        "file_mb": size / 1e6,
+    }
 
 
 def latencies(folders):
@@ -104,7 +114,9 @@ def latencies(folders):
     for tool, folder in folders.items():
         try:
             session = ort.InferenceSession(Path(folder, "model.onnx"), options)
-            feeds = dict(zip((x.name for x in session.get_inputs()), np.load(Path(folder, "inputs.npz")).values(), strict=True))
+            feeds = dict(
+                zip((x.name for x in session.get_inputs()), np.load(Path(folder, "inputs.npz")).values(), strict=True)
+            )
             session.run(None, feeds)
             runs[tool] = (session, feeds, [])
         except Exception:
@@ -143,12 +155,20 @@ def main():
     table = {}
     print("| Model | Tool | Seconds | Added MB | File MB | Latency ms |\n| --- | --- | --- | --- | --- | --- |")
     for name in arguments.models:
-        tools = [tool for tool in ["onnxport", "onnxport unvalidated", *PEERS[family(name)]] if tool in (arguments.tools or TOOLS)]
+        tools = [
+            tool
+            for tool in ["onnxport", "onnxport unvalidated", *PEERS[family(name)]]
+            if tool in (arguments.tools or TOOLS)
+        ]
         table[name] = compare(name, tools, arguments.repeat)
         for tool in tools:
             row = table[name].get(tool)
             speed = f"{row['latency_ms']:.1f}" if row and row["latency_ms"] else "unusable"
-            cells = f"{row['seconds']:.1f} | {row['memory_mb']:.0f} | {row['file_mb']:.1f} | {speed}" if row else "fails | | |"
+            cells = (
+                f"{row['seconds']:.1f} | {row['memory_mb']:.0f} | {row['file_mb']:.1f} | {speed}"
+                if row
+                else "fails | | |"
+            )
             print(f"| {name} | {tool} | {cells} |", flush=True)
     for peer in (peer for peers in PEERS.values() for peer in peers):
         pairs = [(rows[peer], rows["onnxport"]) for rows in table.values() if peer in rows and "onnxport" in rows]

@@ -59,9 +59,18 @@ def wrap(model: Any, inputs: Any, framework: str | None) -> Model:
     if framework and own and named(framework) != own:
         raise UsageError(f"framework={framework!r} was given, and the model is a {own} model")
     if not own and not callable(model):
-        hint = "holds weights and no model. Build the model, load them into it" if isinstance(model, dict) else "is no model"
+        hint = (
+            "holds weights and no model. Build the model, load them into it"
+            if isinstance(model, dict)
+            else "is no model"
+        )
         raise UsageError(f"a {type(model).__name__} {hint}: pass a model, a function or the path of a saved model")
-    found = own or (framework and named(framework)) or _only(leaf for _, leaf in trees.leaves(inputs)) or _only(reach(model))
+    found = (
+        own
+        or (framework and named(framework))
+        or _only(leaf for _, leaf in trees.leaves(inputs))
+        or _only(reach(model))
+    )
     if not found:
         raise UsageError(
             "cannot tell the framework of a plain function: pass its inputs as framework tensors, "

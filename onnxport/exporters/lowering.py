@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+import pkgutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
@@ -11,6 +13,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 from onnxport import dtypes, passes
 from onnxport.errors import ExportError, UnsupportedOp
 from onnxport.origin import Origin, describe
+from onnxport.patterns import complex
+from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Builder, Node, NoPattern, Type, Value
 from onnxport.registry import Rule
 from onnxport.signature import trees
@@ -41,6 +45,11 @@ class OpTable(dict[str, Rule]):
     def rename(self, op_types: Mapping[str, str], wrap: Callable[[Rule], Rule] = lambda rule: rule) -> None:
         """Ops that are one ONNX operator under another name."""
         self.add({names: _operator(op_type) for names, op_type in op_types.items()}, wrap)
+
+
+def import_families(package: str, folders: Iterable[str]) -> None:
+    for module in pkgutil.iter_modules(folders):
+        importlib.import_module(f"{package}.{module.name}")
 
 
 def _operator(op_type: str) -> Rule:
@@ -79,7 +88,9 @@ def invoke(op: Builder, rule: Rule, operands: Sequence[Any], options: Iterable[O
     """Call a rule with the options that it names. One that it does not name is refused, never ignored."""
     accepted, keywords = parameters(rule), {}
     for name, value, may_go_unread in options:
-        if (name in accepted.keywords or accepted.takes_any_keyword) and name not in accepted.positional[: len(operands)]:
+        if (name in accepted.keywords or accepted.takes_any_keyword) and name not in accepted.positional[
+            : len(operands)
+        ]:
             keywords[name] = value
         elif not may_go_unread:
             raise NoPattern(f"{name}={'a tensor' if isinstance(value, Value) else repr(value)} is not implemented")
@@ -91,10 +102,12 @@ class Lowering:
         self.op = Builder(opset)
         self.op_counts = Counter[str]()
 
-    def input(self, dtype: dtypes.DType, dims: Sequence[int | str]) -> Value:
+    def input(self, dtype: dtypes.DType, dims: Sequence[int | str]) -> Any:
+        if dtype in dtypes.PARTS:
+            return complex.from_pairs(self.op, self.input(dtypes.PARTS[dtype], [*dims, 2]))
         return self.op.input(Type(dtype, tuple(dims)))
 
-    def apply(self, origin: Origin, operands: Any, expected: Sequence[Type], *attempts: Callable[[], Any]) -> list[Value]:
+    def apply(self, origin: Origin, operands: Any, expected: Sequence[Type], *attempts: Callable[[], Any]) -> list[Any]:
         """One op of the model, by the first attempt that works. Without one, its results are marked as missing."""
         self.op_counts[origin.op] += 1
         if len(self.op.graph) > MAX_NODES:
@@ -102,8 +115,13 @@ class Lowering:
         return self.attempt(origin, operands, expected, attempts)
 
     def attempt(
-        self, origin: Origin, operands: Any, expected: Sequence[Type], attempts: Iterable[Callable[[], Any]], step: str = ""
-    ) -> list[Value]:
+        self,
+        origin: Origin,
+        operands: Any,
+        expected: Sequence[Type],
+        attempts: Iterable[Callable[[], Any]],
+        step: str = "",
+    ) -> list[Any]:
         """As `apply`, for a `step` within an op."""
         reasons = []
         for attempt in attempts:
@@ -116,14 +134,16 @@ class Lowering:
                 raise
             except Exception as error:
                 reasons.append(f"its pattern failed on these operands: {describe(error)}")
-        return self.missing(origin, operands, expected, ": ".join(filter(None, [step, next(filter(None, reasons), "")])))
+        return self.missing(
+            origin, operands, expected, ": ".join(filter(None, [step, next(filter(None, reasons), "")]))
+        )
 
-    def _checked(self, origin: Origin, operands: Any, built: Any, expected: Sequence[Type]) -> list[Value]:
+    def _checked(self, origin: Origin, operands: Any, built: Any, expected: Sequence[Type]) -> list[Any]:
         """Hold a rule's results to what the framework says. It may leave out the last ones, or give None."""
         results = list(built) if type(built) in (list, tuple) else [built]
         if len(results) > len(expected):
             raise NoPattern(f"its pattern gives {len(results)} results, and the op {len(expected)}")
-        checked = []
+        checked: list[Any] = []
         for position, wanted in enumerate(expected):
             result = results[position] if position < len(results) else None
             if result is None:
@@ -132,22 +152,40 @@ class Lowering:
             if wanted.dtype == OPAQUE:
                 checked.append(result)
                 continue
-            result = result if isinstance(result, Value) else self.op.tensor(result, wanted.dtype)
+            result = result if isinstance(result, Value | Complex) else self.op.tensor(result, wanted.dtype)
             if not _agree(result.tensor_type, wanted):
                 raise NoPattern(f"its pattern gives {result.tensor_type}, and the op {wanted}")
-            checked.append(self.op.declare(result, wanted.dims))
+            for part in _parts(result):
+                self.op.declare(part, wanted.dims)
+            checked.append(result)
         return checked
 
-    def missing(self, origin: Origin, operands: Any, expected: Sequence[Type], reason: str) -> list[Value]:
-        values = [leaf for _, leaf in trees.leaves(operands) if isinstance(leaf, Value)]
+    def missing(self, origin: Origin, operands: Any, expected: Sequence[Type], reason: str) -> list[Any]:
+        values = [leaf for _, leaf in trees.leaves(operands) if isinstance(leaf, Value | Complex)]
         shown = ", ".join(str(value.tensor_type) for value in values[:4]) + (", ..." if len(values) > 4 else "")
         use = UnsupportedOp(origin.op, shown, origin.scope, origin.line, dtypes.spell(reason))
-        return self.op.add_node("Missing", values, {"use": use}, expected, domain=_MISSING) if expected else []
+        if not expected:
+            return []
+        types = [Type(dtypes.PARTS.get(dtype, dtype), dims) for dtype, dims in expected]
+        parts = [part for value in values for part in _parts(value)]
+        results = zip(self.op.add_node("Missing", parts, {"use": use}, types, domain=_MISSING), expected, strict=True)
+        return [Complex(x, x) if wanted.dtype in dtypes.PARTS else x for x, wanted in results]
 
     def unsupported(self) -> list[UnsupportedOp]:
         """The ops without a pattern that the outputs depend on."""
         passes.drop_dead_nodes(self.op)
         return [cast(Node, node).attrs["use"] for node in self.op.graph.all_nodes() if node.domain == _MISSING]
+
+
+def _parts(value: Value | Complex) -> list[Any]:
+    return [value.real, value.imag] if isinstance(value, Complex) else [value]
+
+
+def has_complex(operands: Any, expected: Sequence[Type]) -> bool:
+    """Such an op is looked up in a table of its own."""
+    if any(wanted.dtype in dtypes.PARTS for wanted in expected):
+        return True
+    return any(isinstance(leaf, Complex) for _, leaf in trees.leaves(operands))
 
 
 def _agree(a: Type, b: Type) -> bool:

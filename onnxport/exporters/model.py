@@ -12,6 +12,7 @@ import numpy as np
 
 from onnxport.errors import TraceError
 from onnxport.exporters.lowering import Lowering
+from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Value
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
@@ -26,7 +27,7 @@ class Results(NamedTuple):
 
 @dataclass
 class Trace:
-    outputs: list[Value]
+    outputs: list[Value | Complex]
     names: list[str]
     axes: Axes
     """Those asked for, less any that were negotiable and that the model fixes."""
@@ -61,13 +62,13 @@ class Model(ABC):
         return nullcontext()
 
     @abstractmethod
-    def run(
-        self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1
-    ) -> Results:
+    def run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> Results:
         """The flat results of the last of so many calls in a row."""
 
     @abstractmethod
-    def trace(self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool) -> Trace:
+    def trace(
+        self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
+    ) -> Trace:
         """Build the model's graph, inputs included. Unless `negotiable`, an axis that the model fixes is an error."""
 
     def guards(self, call: Call, arrays: Sequence[np.ndarray], axes: Axes) -> list[Guard]:

@@ -57,7 +57,11 @@ def _recognise(path: Path) -> tuple[str, tuple[str, str], Path]:
             return "tensorflow", ("loading", "saved_model"), path
         if (path / "config.json").exists():
             is_keras = (path / "model.weights.h5").exists()
-            return ("tensorflow", ("loading", "keras_file"), path) if is_keras else ("pytorch", ("huggingface", "load"), path)
+            return (
+                ("tensorflow", ("loading", "keras_file"), path)
+                if is_keras
+                else ("pytorch", ("huggingface", "load"), path)
+            )
         raise UsageError(f"the folder {path} has neither saved_model.pb nor config.json. A source is {_FORMATS}")
     with path.open("rb") as file:
         start = file.read(64)
@@ -66,7 +70,11 @@ def _recognise(path: Path) -> tuple[str, tuple[str, str], Path]:
             raise UsageError(f"{path} is truncated or damaged: its end is missing. Save, copy or download it again")
         with zipfile.ZipFile(path) as archive:
             is_keras = "config.json" in archive.namelist()
-        return ("tensorflow", ("loading", "keras_file"), path) if is_keras else ("pytorch", ("loading", "torch_file"), path)
+        return (
+            ("tensorflow", ("loading", "keras_file"), path)
+            if is_keras
+            else ("pytorch", ("loading", "torch_file"), path)
+        )
     if start.startswith(b"\x89HDF"):
         return "tensorflow", ("loading", "keras_file"), path
     if start.startswith(b"\x80") and path.suffix != ".safetensors":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,8 @@ from onnxport.origin import describe
 from onnxport.roundtrip.reference import Rejected, Watcher
 from onnxport.signature import axes as axes_module
 from onnxport.signature import call as calls
+from onnxport.signature import made_up
 from onnxport.signature.axes import Axes, Axis
-
-_MADE_UP_LENGTHS = (7, 32, 64, 224, 512, 4000)
-"""Tried in turn for the unknown axes of a signature, until the model accepts one."""
 
 
 class Subject:
@@ -28,6 +26,8 @@ class Subject:
     def __init__(self, model: Model, inputs: Any) -> None:
         self.model = model
         self.is_made_up = False
+        self.example: list[np.ndarray]
+        self.results: list[np.ndarray]
         self.output_names: list[str] = []
         if inputs is None:
             self._from_signature()
@@ -58,37 +58,22 @@ class Subject:
             )
         self.call = calls.from_specs(declared)
         self.is_made_up = any(spec.example is None for spec in self.call.specs)
-        failures = []
-        for self.example in self._made_up_examples():
+        failures, accepted = [], None
+        for example in made_up.examples(self.call.specs):
             try:
-                self.results = self.run(self.example)
+                accepted = example, self.run(example)
             except Rejected as rejection:
                 failures.append(rejection)
-                continue
-            if all(result.size for result in self.results) or len(failures) == len(_MADE_UP_LENGTHS) - 1:
-                return
-            failures.append(Rejected("an output is empty"))
-        if not hasattr(self, "results"):
+            if accepted and all(result.size for result in accepted[1]):
+                break
+        if accepted is None:
             raise UsageError(f"the model rejects inputs made up from its signature: {failures[0]}. Give an example")
-        self.results = self._accepted(self.example, "inputs made up from its signature")
-
-    def _made_up_examples(self) -> Iterator[list[np.ndarray]]:
-        specs, last = self.call.specs, None
-        for length in _MADE_UP_LENGTHS:
-            chosen = self._declared_axes()
-            sizes = {axis.name: 2 if place == 0 and len(spec.dims or ()) > 1 or "batch" in axis.name else length
-                     for spec, axes in zip(specs, chosen, strict=True) for place, axis in axes.items()}  # fmt: skip
-            for axis in (axis for axes in chosen for axis in axes.values()):
-                sizes[axis.name] = min(max(sizes[axis.name], axis.min), axis.max or length + axis.min)
-            free = Axes([], {}, {})
-            sizes = {name: size for name, size in sizes.items() if name.isidentifier()} or sizes
-            shapes = [[free.length(d.name if isinstance(d, Axis) else d, sizes) for d in spec.dims or ()] for spec in specs]
-            if shapes != last and all(np.prod(shape) < 2**25 or last is None for shape in shapes):
-                last, rng = shapes, np.random.default_rng(0)
-                yield [calls.made_up(s, shape, rng) if s.example is None else s.example for s, shape in zip(specs, shapes, strict=True)]
+        self.example, self.results = accepted
 
     def _declared_axes(self) -> list[dict[int, Axis]]:
-        declared = [{i: dim for i, dim in enumerate(spec.dims or ()) if isinstance(dim, Axis)} for spec in self.call.specs]
+        declared = [
+            {i: dim for i, dim in enumerate(spec.dims or ()) if isinstance(dim, Axis)} for spec in self.call.specs
+        ]
         return declared or [{} for _ in self.call.names]
 
     def run(self, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> list[np.ndarray]:
@@ -106,8 +91,12 @@ class Subject:
         try:
             return self.run(arrays)
         except Rejected as rejection:
-            shown = ", ".join(f"{n}: {dtypes.word(dtypes.of(a))}{list(a.shape)}" for n, a in zip(self.call.names, arrays, strict=True))
-            message = f"the model rejects {what} ({shown}): {rejection}\nPass inputs with the shapes and dtypes that it takes"
+            shown = ", ".join(
+                f"{n}: {dtypes.word(dtypes.of(a))}{list(a.shape)}" for n, a in zip(self.call.names, arrays, strict=True)
+            )
+            message = (
+                f"the model rejects {what} ({shown}): {rejection}\nPass inputs with the shapes and dtypes that it takes"
+            )
             raise UsageError(message) from rejection.__cause__
 
     def reference(self, arrays: Sequence[np.ndarray], watcher: Watcher | None = None) -> list[np.ndarray]:
@@ -118,12 +107,17 @@ class Subject:
         """More inputs, in the order and the dtypes of the example."""
         call, arrays = self._bind(inputs)
         if sorted(call.names) == sorted(self.call.names):
-            arrays = [arrays[call.names.index(name)] for name in self.call.names] if call.names != self.call.names else arrays
+            arrays = (
+                [arrays[call.names.index(name)] for name in self.call.names]
+                if call.names != self.call.names
+                else arrays
+            )
         if len(arrays) != len(self.example) or repr(call.constants) != repr(self.call.constants):
-            raise UsageError(f"{what} is not shaped like the example, which has the tensors {', '.join(self.call.names)}")
+            raise UsageError(
+                f"{what} is not shaped like the example, which has the tensors {', '.join(self.call.names)}"
+            )
         rows = zip(self.call.names, self.example, arrays, strict=True)
-        arrays = [calls.Spec(name, dtypes.of(like), None).fit(array) for name, like, array in rows]
-        return arrays
+        return [calls.Spec(name, dtypes.of(like), None).fit(array) for name, like, array in rows]
 
     def axes(self, dynamic: Any, names: Sequence[str]) -> Axes:
         """`names` are the inputs' names in the file. `dynamic` may also use the model's own."""
@@ -163,6 +157,8 @@ class Subject:
     def _accepts(self, spots: Sequence[tuple[int, int]], size: int) -> bool:
         shapes = [[size if (i, at) in spots else n for at, n in enumerate(a.shape)] for i, a in enumerate(self.example)]
         try:
-            return bool(self.run([boundary.resized(array, shape) for array, shape in zip(self.example, shapes, strict=True)]))
+            return bool(
+                self.run([boundary.resized(array, shape) for array, shape in zip(self.example, shapes, strict=True)])
+            )
         except Rejected:
             return False

@@ -68,7 +68,11 @@ def _write_external(draft: Draft, model: onnx.ModelProto, path: Path) -> None:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
             entry = header(name, tensor)
             entry.data_location = onnx.TensorProto.EXTERNAL
-            for key, value in {"location": data_path(path).name, "offset": file.tell(), "length": tensor.nbytes}.items():
+            for key, value in {
+                "location": data_path(path).name,
+                "offset": file.tell(),
+                "length": tensor.nbytes,
+            }.items():
                 entry.external_data.add(key=key, value=str(value))
             model.graph.initializer.append(entry)
             _write_array(file, tensor.numpy())

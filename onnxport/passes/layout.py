@@ -102,8 +102,8 @@ def _flattened_into_matmul(op: Builder, node: Node) -> Value | None:
     found = reshape and _layout_change(reshape.operands[0])
     if not found or not weight.is_constant or weight.rank != 2 or flat.rank != 2:
         return None
-    x, perm = found
-    batch, channels, *space = op.shape(x)
+    x = found[0]
+    _, channels, *space = op.shape(x)
     if shapes.product([channels, *space]) != weight.dims[0]:
         return None
     rows = shapes.move_axis(op, shapes.reshape(op, weight, [*space, channels, -1]), -2, 0)
@@ -112,7 +112,9 @@ def _flattened_into_matmul(op: Builder, node: Node) -> Value | None:
 
 def _transpose_as_reshape(op: Builder, node: Node) -> Value | None:
     x, perm = node.operands[0], node.attrs["perm"]
-    if not _keeps_order(x.dims, perm) or any(isinstance(x.dims[axis], str) and axis != i for i, axis in enumerate(perm)):
+    if not _keeps_order(x.dims, perm) or any(
+        isinstance(x.dims[axis], str) and axis != i for i, axis in enumerate(perm)
+    ):
         return None
     return shapes.reshape(op, x, [op.dim(x, axis) for axis in perm])
 

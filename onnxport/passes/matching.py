@@ -43,7 +43,11 @@ def _match(formula: Formula, value: Value, names: Names) -> Iterator[Names]:
                     yield from _match_all(parts, order, names)
         elif (node := value.made_by(op_type)) and len(node.operands) == len(parts):
             yield from _match_all(parts, node.operands, names)
-    elif value.is_float and value.scalar is not None and math.isclose(value.scalar, formula, rel_tol=_RESOLUTION[value.dtype]):
+    elif (
+        value.is_float
+        and value.scalar is not None
+        and math.isclose(value.scalar, formula, rel_tol=_RESOLUTION[value.dtype])
+    ):
         yield names
 
 

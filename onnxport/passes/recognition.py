@@ -74,7 +74,10 @@ def _hard_swish(op: Builder, names: Names) -> Value | None:
 
 _MEAN = ("=", "mean", ("ReduceMean", "x", "axes"))
 _CENTRED = ("Sub", "x", _MEAN)
-_SPREAD = ("Sqrt", ("Add", ("=", "variance", ("ReduceMean", ("Mul", _CENTRED, _CENTRED), "axes")), "epsilon"))
+_SQUARES = ("=", "variance", ("ReduceMean", ("Mul", _CENTRED, _CENTRED), "axes"))
+_DRIFT = ("ReduceMean", _CENTRED, "axes")  # zero but for rounding, which TensorFlow corrects for
+_VARIANCE = [_SQUARES, ("Max", ("Sub", _SQUARES, ("Mul", _DRIFT, _DRIFT)), 0.0)]
+_SPREAD = ("Sqrt", ("Add", _VARIANCE, "epsilon"))
 _INVERSE = ("=", "inverse", [("Mul", ("Reciprocal", _SPREAD), "scale"), ("Reciprocal", _SPREAD)])
 _SHIFT = [
     ("Add", ("Mul", ("Neg", _MEAN), "inverse"), "bias"),
@@ -96,16 +99,20 @@ def _parameter(op: Builder, x: Value, count: int, value: Value) -> Value | None:
     """A constant with one number for each normalised place, in that shape."""
     dims = x.dims[-count:]
     fits = value.is_constant and value.dims[-count:] == dims and value.numel == shapes.product(dims)
-    return op.constant(value.array.reshape(value.dims[-count:])) if fits else None  # type: ignore[arg-type]
+    return op.constant(value.array.reshape(value.dims[-count:])) if fits else None
 
 
-@_recognises("Add Mul Div", [("Add", ("Mul", "x", _INVERSE), _SHIFT), ("Mul", _CENTRED, _INVERSE), ("Div", _CENTRED, _SPREAD)])
+@_recognises(
+    "Add Mul Div", [("Add", ("Mul", "x", _INVERSE), _SHIFT), ("Mul", _CENTRED, _INVERSE), ("Div", _CENTRED, _SPREAD)]
+)
 def _layer_norm(op: Builder, names: Names) -> Value | None:
     x, count = names["x"], _last_axes(names, "mean", "variance")
     parameters = {name: _parameter(op, x, count, names[name]) for name in ("scale", "bias") if count and name in names}
     if not count or None in parameters.values():
         return None
-    return normalization.layer_norm(op, x, count, parameters.get("scale"), parameters.get("bias"), names["epsilon"].scalar)
+    return normalization.layer_norm(
+        op, x, count, parameters.get("scale"), parameters.get("bias"), names["epsilon"].scalar
+    )
 
 
 _ROOT_MEAN_SQUARE = ("Sqrt", ("Add", ("=", "mean", ("ReduceMean", ("Mul", "x", "x"), "axes")), "epsilon"))
@@ -121,7 +128,12 @@ def _norm_parameters(op: Builder, node: Node) -> Value | None:
     """A scale or bias after a norm that has none becomes the norm's own."""
     for normed, other in (node.operands, node.operands[::-1]):
         norm = normed.made_by("LayerNormalization", "RMSNormalization")
-        if not norm or len(normed.users) > 1 or len(norm.operands) > 2 or normed.known_dims != node.results[0].known_dims:
+        if (
+            not norm
+            or len(normed.users) > 1
+            or len(norm.operands) > 2
+            or normed.known_dims != node.results[0].known_dims
+        ):
             continue
         x, scale = norm.operands
         parameter = _parameter(op, x, x.rank - norm.attrs["axis"] % x.rank, other)

@@ -32,7 +32,12 @@ def _fold(op: Builder, node: Node) -> Value | None:
     elif all((value.numel or 0) <= folding.SMALL for value in operands):
         folded = op.build(node.op_type, node.operands, node.attrs)[0]
         return folded if folded.is_constant else None
-    tensors, op_type, attrs, dtype = [v and v.const_value for v in node.operands], node.op_type, node.attrs, result.dtype
+    tensors, op_type, attrs, dtype = (
+        [v.const_value if v else None for v in node.operands],
+        node.op_type,
+        node.attrs,
+        result.dtype,
+    )
 
     def compute() -> ir.Tensor:  # type: ignore[type-arg]
         return ir.Tensor(folding.fold(op_type, [None if t is None else t.numpy() for t in tensors], attrs, dtype))

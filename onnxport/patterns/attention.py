@@ -10,9 +10,16 @@ from onnxport.patterns.graph import Builder, Value
 
 
 def attention(
-    op: Builder, query: Value, key: Value, value: Value, mask: Value | None = None,
-    *, causal: bool = False, scale: float | None = None, grouped: bool = False,
-) -> Value:  # fmt: skip
+    op: Builder,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    grouped: bool = False,
+) -> Value:
     """`mask` is true where a query may look, or is added to the scores. A query that may look nowhere gives 0."""
     if grouped:
         key, value = (shapes.repeat_each(op, x, op.dim(query, -3) // op.dim(x, -3), -3) for x in (key, value))

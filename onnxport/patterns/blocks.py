@@ -22,7 +22,11 @@ def space_to_depth(op: Builder, x: Value, block: int, *, channels_outermost: boo
 def depth_to_space_by_reshape(op: Builder, x: Value, blocksize: int, mode: str = "DCR") -> Value:
     n, depth, h, w = op.shape(x)
     c = depth // blocksize**2
-    parts, perm = ([c, blocksize, blocksize], [0, 1, 4, 2, 5, 3]) if mode == "CRD" else ([blocksize, blocksize, c], [0, 3, 4, 1, 5, 2])
+    parts, perm = (
+        ([c, blocksize, blocksize], [0, 1, 4, 2, 5, 3])
+        if mode == "CRD"
+        else ([blocksize, blocksize, c], [0, 3, 4, 1, 5, 2])
+    )
     x = shapes.transpose(op, shapes.reshape(op, x, [n, *parts, h, w]), perm)
     return shapes.reshape(op, x, [n, c, h * blocksize, w * blocksize])
 
@@ -42,7 +46,9 @@ def space_to_batch(op: Builder, x: Value, blocks: Sequence[Size], pads: padding.
     batch, *lengths = op.shape(x)
     cells, rest = [length // block for length, block in zip(lengths, blocks, strict=False)], lengths[count:]
     x = shapes.reshape(op, x, [batch, *(size for pair in zip(cells, blocks, strict=True) for size in pair), *rest])
-    x = shapes.transpose(op, x, [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, x.rank)])
+    x = shapes.transpose(
+        op, x, [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, x.rank)]
+    )
     return shapes.reshape(op, x, [batch * shapes.product(blocks), *cells, *rest])
 
 

@@ -58,7 +58,9 @@ def loop(
         op.discard(graph)
     for value in stacked:
         row = value.known_dims
-        types.append(Type(value.dtype, None if row is None else (None, *(d if isinstance(d, int) else None for d in row))))
+        types.append(
+            Type(value.dtype, None if row is None else (None, *(d if isinstance(d, int) else None for d in row)))
+        )
     op.origin = origin
     return op.emit("Loop", count, starts, *state, body=graph, outputs=types)
 

@@ -19,9 +19,10 @@ def kernel_size(weight: Value) -> list[int]:
 
 def conv(op: Builder, x: Value, weight: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
     """`weight` is `[out, in / groups, *size]`."""
+    kept = window.kept_lengths(x)
     if not window.has_constant_pads:
         x, window = padding.pad(op, x, window.pads), window.unpadded()
-    return op.Conv(x, weight, bias, group=groups, **window.attributes())
+    return op.declare(op.Conv(x, weight, bias, group=groups, **window.attributes()), kept)
 
 
 def conv_transpose(op: Builder, x: Value, weight: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
@@ -41,7 +42,10 @@ def conv_transpose(op: Builder, x: Value, weight: Value, bias: Value | None, win
 def pads_for_output(op: Builder, x: Value, window: Window, lengths: Sequence[Size]) -> padding.Pads:
     """The pads of a transposed convolution that starts where `window` does and gives `lengths`."""
     rows = zip(op.shape(x)[2:], lengths, window.strides, window.reach, window.pads, strict=True)
-    return [(before, op.size((have - 1) * stride + reach - before - want)) for have, want, stride, reach, (before, _) in rows]
+    return [
+        (before, op.size((have - 1) * stride + reach - before - want))
+        for have, want, stride, reach, (before, _) in rows
+    ]
 
 
 def as_matmul(op: Builder, x: Value, weight: Value, bias: Value | None = None, group: int = 1, **attrs: Any) -> Value:

@@ -13,9 +13,15 @@ def cumsum(op: Builder, x: Value, axis: int, *, exclusive: bool = False, reverse
 
 
 def scan(
-    op: Builder, x: Value, axis: int, combine: Callable[[Value, Value], Value], identity: float,
-    *, exclusive: bool = False, reverse: bool = False,
-) -> Value:  # fmt: skip
+    op: Builder,
+    x: Value,
+    axis: int,
+    combine: Callable[[Value, Value], Value],
+    identity: float,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Value:
     """The running result of an associative function, in a logarithmic number of steps."""
     if x.rank == 0:
         return x

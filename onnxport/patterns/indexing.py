@@ -58,7 +58,7 @@ def slice_axis(op: Builder, x: Value, axis: int, start: Size | None, stop: Size 
 def narrow(op: Builder, x: Value, axis: int, start: Size, length: Size) -> Value:
     """`length` elements from `start`, which the framework has checked to be there."""
     part = slice_axis(op, x, axis, start, start + length)
-    return op.declare(part, shapes.replaced([None] * x.rank, axis, length))  # type: ignore[misc]
+    return op.declare(part, shapes.replaced([None] * x.rank, axis, length))
 
 
 def select(op: Builder, x: Value, axis: int, index: Size) -> Value:

@@ -15,7 +15,14 @@ def affine(op: Builder, x: Value, scale: Value | None, bias: Value | None, axis:
 
 
 def batch_norm(
-    op: Builder, x: Value, mean: Value, variance: Value, scale: Value | None, bias: Value | None, epsilon: float, axis: int = 1
+    op: Builder,
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value | None,
+    bias: Value | None,
+    epsilon: float,
+    axis: int = 1,
 ) -> Value:
     """With stored statistics. It is one multiply and one add, which `passes` folds into the layer before."""
     factor = arithmetic.rsqrt(op, arithmetic.widened(op, variance) + epsilon)

@@ -17,8 +17,12 @@ _POOLED_NATIVELY = (dtypes.FLOAT32, *dtypes.HALVES)
 def _rounded_up(op: Builder, x: Value, window: Window) -> Window:
     """Pad the end for a last, partial window, unless it would start in the padding."""
     pads = []
-    for length, reach, stride, (before, after) in zip(op.shape(x)[2:], window.reach, window.strides, window.pads, strict=True):
-        last = shapes.smaller(op, (length + before + after - reach + stride - 1) // stride, (length + before - 1) // stride)
+    for length, reach, stride, (before, after) in zip(
+        op.shape(x)[2:], window.reach, window.strides, window.pads, strict=True
+    ):
+        last = shapes.smaller(
+            op, (length + before + after - reach + stride - 1) // stride, (length + before - 1) // stride
+        )
         pads.append((before, shapes.larger(op, last * stride + reach - length - before, after)))
     return replace(window, pads=pads)
 
@@ -26,7 +30,9 @@ def _rounded_up(op: Builder, x: Value, window: Window) -> Window:
 def _fits_kernel(window: Window) -> bool:
     """onnxruntime takes only constant pads that are smaller than the window."""
     return window.has_constant_pads and all(
-        isinstance(amount, int) and amount < size for pair, size in zip(window.pads, window.size, strict=True) for amount in pair
+        isinstance(amount, int) and amount < size
+        for pair, size in zip(window.pads, window.size, strict=True)
+        for amount in pair
     )
 
 
@@ -54,7 +60,9 @@ def max_pool_indices(op: Builder, x: Value, window: Window, *, ceil: bool = Fals
 def _sum_pool(op: Builder, x: Value, window: Window) -> Value:
     if x.dtype not in _POOLED_NATIVELY:
         return functools.reduce(op.Add, window.taps(op, x))
-    return op.AveragePool(padding.pad(op, x, window.pads), **window.unpadded().attributes()) * shapes.product(window.size)
+    return op.AveragePool(padding.pad(op, x, window.pads), **window.unpadded().attributes()) * shapes.product(
+        window.size
+    )
 
 
 def avg_pool(
@@ -77,7 +85,11 @@ def adaptive_pool(op: Builder, x: Value, lengths: Sequence[Size], *, maximum: bo
     if not maximum and all(length == 1 for length in lengths):
         return op.GlobalAveragePool(x)
     pairs = list(zip(op.shape(x)[2:], lengths, strict=True))
-    sizes = [have // want for have, want in pairs if isinstance(have, int) and isinstance(want, int) and want and not have % want]
+    sizes = [
+        have // want
+        for have, want in pairs
+        if isinstance(have, int) and isinstance(want, int) and want and not have % want
+    ]
     if len(sizes) == len(pairs):
         return (max_pool if maximum else avg_pool)(op, x, Window.of(sizes, sizes))
     for axis, (have, want) in enumerate(pairs, 2):

@@ -28,7 +28,9 @@ def total(op: Builder, x: Value, axes: Axes = None, keep: bool = False) -> Value
 
 def product(op: Builder, x: Value, axes: Axes = None, keep: bool = False) -> Value:
     joined = x.made_by("Cast", "Concat") and x.dtype == dtypes.INT32
-    if joined and x.rank == 1 and (x.numel or 9) <= 8 and shapes.axes_of(x, axes) and not keep:  # as TensorFlow multiplies a shape
+    if (
+        joined and x.rank == 1 and (x.numel or 9) <= 8 and shapes.axes_of(x, axes) and not keep
+    ):  # as TensorFlow multiplies a shape
         return op.tensor(shapes.product(op.sizes(x)), x.dtype)
     return _reduce(op, "ReduceProd", x, axes, keep)
 

@@ -35,9 +35,19 @@ def _whole_factors(op: Builder, x: Value, lengths: Sequence[Size], steps: Steps)
 def nearest(op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: Steps = None) -> Value:
     """Frameworks pick the source pixel in float32. ONNX's Resize rounds that differently, so it only doubles."""
     factors = _whole_factors(op, x, lengths, steps)
-    if factors and grid != "align_corners" and x.dtype == dtypes.FLOAT32 and all(f in (1, 2, 4, 8, 16, 32) for f in factors):
+    if (
+        factors
+        and grid != "align_corners"
+        and x.dtype == dtypes.FLOAT32
+        and all(f in (1, 2, 4, 8, 16, 32) for f in factors)
+    ):
         resized = op.Resize(
-            x, None, [1.0, 1.0, *factors], mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+            x,
+            None,
+            [1.0, 1.0, *factors],
+            mode="nearest",
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
         )
         return op.declare(resized, [*x.dims[:2], *lengths])
     for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
@@ -49,19 +59,28 @@ def nearest(op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: S
 
 
 def interpolate(
-    op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: Steps = None, *, cubic: float | None = None,
+    op: Builder,
+    x: Value,
+    lengths: Sequence[Size],
+    grid: Grid,
+    steps: Steps = None,
+    *,
+    cubic: float | None = None,
     renormalize: bool = False,
-) -> Value:  # fmt: skip
-    """Linear, or cubic with the coefficient `cubic`. Taps outside repeat the edge, or with `renormalize` are dropped."""
+) -> Value:
+    """Linear, or cubic with that coefficient. Taps outside repeat the edge, or with `renormalize` are dropped."""
     by_ratio = grid == "align_corners" or not any(steps or ()) or _whole_factors(op, x, lengths, steps)
     if by_ratio and x.dtype in (dtypes.FLOAT32, dtypes.FLOAT16) and (x.rank == 4 or (x.rank == 5 and cubic is None)):
         resized = op.Resize(
-            x, None, None, [*op.shape(x)[:2], *lengths],
+            x,
+            None,
+            None,
+            [*op.shape(x)[:2], *lengths],
             mode="linear" if cubic is None else "cubic",
             coordinate_transformation_mode=grid,
             cubic_coeff_a=cubic,
             exclude_outside=renormalize or None,
-        )  # fmt: skip
+        )
         return op.declare(resized, [*x.dims[:2], *lengths])
     for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
         x = _interpolate_axis(op, x, axis, want, grid, step, cubic, renormalize)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from onnxport import dtypes
 from onnxport.patterns import arithmetic, indexing, shapes
@@ -53,7 +54,14 @@ def put_nd(
 
 
 def put_along(
-    op: Builder, x: Value, indices: Value, updates: Value, axis: int, reduce: str | None = None, *, include_self: bool = True
+    op: Builder,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    axis: int,
+    reduce: str | None = None,
+    *,
+    include_self: bool = True,
 ) -> Value:
     """The inverse of `take_along`. `updates` is a scalar, or at least as large as `indices`."""
     shape = op.shape(x)
@@ -69,7 +77,14 @@ def put_along(
 
 
 def put_slices(
-    op: Builder, x: Value, indices: Value, updates: Value, axis: int, reduce: str | None = None, *, include_self: bool = True
+    op: Builder,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    axis: int,
+    reduce: str | None = None,
+    *,
+    include_self: bool = True,
 ) -> Value:
     """The inverse of `take` for a vector of indices."""
     updates = shapes.with_rank(op, updates, max(x.rank, 1))
@@ -95,17 +110,21 @@ def put(op: Builder, x: Value, indices: Sequence[Value | None], updates: Value, 
         return op.Where(shapes.unsqueeze(op, mask, range(mask.rank, x.rank)), shapes.reshape(op, updates, []), x)
     perm, rows, result_perm = indexing.coordinates(op, x, indices)
     moved = shapes.transpose(op, x, perm)
-    shape = [*op.shape(rows)[:-1], *op.shape(moved)[op.dim(rows, -1) :]]  # type: ignore[misc]
+    shape = [*op.shape(rows)[:-1], *op.shape(moved)[int(rows.dims[-1]) :]]
     updates = shapes.squeeze(op, updates, range(updates.rank - len(shape)))
     updates = shapes.transpose(op, shapes.with_rank(op, updates, len(shape)), shapes.inverse(result_perm))
-    return shapes.transpose(op, put_nd(op, moved, rows, shapes.broadcast_to(op, updates, shape), reduce), shapes.inverse(perm))
+    return shapes.transpose(
+        op, put_nd(op, moved, rows, shapes.broadcast_to(op, updates, shape), reduce), shapes.inverse(perm)
+    )
 
 
-def segment_reduce(op: Builder, data: Value, segments: Value, count: Size, reduce: str, empty: float) -> Value:
+def segment_reduce(op: Builder, data: Value, segments: Value, count: Size, reduce: str, empty: Any) -> Value:
     """Reduce the rows of `data` that share a segment id. Rows with a negative id are dropped."""
     row = op.shape(data)[segments.rank :]
     ids = shapes.flatten(op, op.cast(segments, dtypes.INT64))
     rows = shapes.reshape(op, data, [op.dim(ids, 0), *row])
     start = shapes.fill(op, [count + 1, *row], empty, data.dtype)
-    reduced = put_slices(op, start, op.Where(op.Less(ids, 0), count, ids), rows, 0, reduce, include_self=reduce != "mean")
+    reduced = put_slices(
+        op, start, op.Where(op.Less(ids, 0), count, ids), rows, 0, reduce, include_self=reduce != "mean"
+    )
     return indexing.narrow(op, reduced, 0, 0, count)

@@ -227,7 +227,7 @@ def split(op: Builder, x: Value, lengths: Sequence[Size], axis: int) -> list[Val
     if len(lengths) <= 1:
         return [x] * len(lengths)
     parts = op.emit("Split", x, list(lengths), axis=axis, outputs=len(lengths))
-    return [op.declare(part, replaced(x.dims, axis, length)) for part, length in zip(parts, lengths, strict=True)]  # type: ignore[misc]
+    return [op.declare(part, replaced(x.dims, axis, length)) for part, length in zip(parts, lengths, strict=True)]
 
 
 def split_evenly(op: Builder, x: Value, count: int, axis: int) -> list[Value]:

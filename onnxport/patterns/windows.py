@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from onnxport.patterns import indexing, padding, shapes
-from onnxport.patterns.graph import Builder, Size, Value
+from onnxport.patterns.graph import Builder, Dim, Size, Value
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,12 @@ class Window:
             total = reach - 1 if stride == 1 else shapes.larger(op, reach - 1 - (length + stride - 1) % stride, 0)
             pads.append((total // 2, total - total // 2))
         return replace(self, pads=pads)
+
+    def kept_lengths(self, x: Value) -> list[Dim | None]:
+        """The shape of the result, as far as it is that of `x`."""
+        rows = zip(x.dims[2:], self.reach, self.strides, self.pads, strict=True)
+        space = [dim if stride == 1 and sum(pads) == reach - 1 else None for dim, reach, stride, pads in rows]
+        return [x.dims[0], None, *space]
 
     def unpadded(self) -> Window:
         return replace(self, pads=[(0, 0)] * len(self.size))

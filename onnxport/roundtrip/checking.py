@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ class RoundTrip:
         self.session, self.file, self.case, self.effort, self.report = session, session.file, case, effort, report
         self.random = [self.file.random_ops(name) for name in session.outputs]
         self.pair: list[_Run] = []
-        """The example, and the next probe of its size."""
+        """The example, and the first probe that was made up."""
 
     def run(self) -> None:
         self.session.begin_load()
@@ -86,7 +86,7 @@ class RoundTrip:
         work = (self.file.weight_count + 10 * elements) * 10 + len(self.file.nodes) * 1e5
         rounds = (4 if work < _CHEAP_WORK / 4 else 1 if work < _CHEAP_WORK else 0) + 8 * self.effort.thorough
         yield from ([sample] for sample in self.case.samples)
-        yield from self.planner.goals(rounds, work < _CHEAP_WORK, self.effort.thorough)
+        yield from self.planner.goals(rounds, self.effort.thorough)
 
     def _accepted(self) -> Iterator[_Run | ProbeResult]:
         yield _Run(self.case.example, self.case.results)
@@ -126,7 +126,7 @@ class RoundTrip:
             self.report.probes.append(run)
             return True
         probe = run.probe
-        if len(self.pair) < 2 and probe.sizes == self.case.example.sizes:
+        if len(self.pair) < 2 and not probe.name.startswith("sample"):
             self.pair.append(run)
         try:
             result = self._judge(run, self.session.end_run())
@@ -144,7 +144,8 @@ class RoundTrip:
         return result.ok
 
     def _judge(self, run: _Run, gots: Sequence[Any]) -> ProbeResult:
-        probe, tolerance = run.probe, self.effort.tolerance
+        probe = run.probe
+        tolerance = replace(self.effort.tolerance, rows=len(probe.arrays[0]) if probe.by_rows else 0)
         if len(gots) != len(run.wants):
             detail = f"the model gives {len(run.wants)} results here, and the file {len(gots)}"
             return ProbeResult(probe.name, probe.sizes, "disagrees", detail=detail)
@@ -164,7 +165,9 @@ class RoundTrip:
         elif result.status == "fails":
             fault = diagnosis.of_error(self.session, result.detail)
         else:
-            fault = diagnosis.of_values(self.session, self.case.reference, run.probe, result, run.wants, self.report, self.effort.reproducer)
+            fault = diagnosis.of_values(
+                self.session, self.case.reference, run.probe, result, run.wants, self.report, self.effort.reproducer
+            )
         if self.effort.reproducer and not fault.reproducer:
             diagnosis.save_whole(self.effort.reproducer, self.session, run.probe, run.wants, fault)
         if not level:
@@ -173,11 +176,18 @@ class RoundTrip:
 
     def _barely_responds(self) -> bool:
         """Whether an output is nearly the same for two different inputs, as that of an untrained classifier is."""
-        pairs = [(a, b) for a, b in zip(*(run.wants for run in self.pair), strict=False) if a.shape == b.shape and a.size]
+        firsts = (
+            (a[: len(b)] if a.ndim and b.ndim else a, b)
+            for a, b in zip(*(run.wants for run in self.pair), strict=False)
+        )
+        pairs = [(a, b) for a, b in firsts if a.shape == b.shape and a.size]
         floats = [(a, b) for a, b in pairs if dtypes.of(a) in dtypes.FLOATS]
         differences = [Difference("", b, a, Tolerance()) for a, b in floats or pairs]
-        is_flat = [bool(np.all(d.gap <= _BARELY * d.allowed)) if d.want.itemsize > 2 else not d.wrong.any() for d in differences]
-        return any(is_flat) if floats else all(is_flat) and self.file.has_layers
+        is_flat = [
+            bool(np.all(d.gap <= _BARELY * d.allowed)) if d.want.itemsize > 2 else not d.wrong.any()
+            for d in differences
+        ]
+        return any(is_flat) if floats else bool(pairs) and all(is_flat) and self.file.has_layers
 
     def _compare_inner_values(self) -> None:
         if len(self.pair) < 2 or any(self.random):
@@ -220,7 +230,9 @@ class RoundTrip:
         for name in axes.free:
             sizes = sorted({probe.sizes[name] for probe in ran})
             report.not_tried.append(f"{name} other than {', '.join(map(str, sizes))}")
-        if not self.effort.thorough and all(np.isfinite(a).all() for a in self.case.example.arrays if a.dtype.kind == "f"):
+        if not self.effort.thorough and all(
+            np.isfinite(a).all() for a in self.case.example.arrays if a.dtype.kind == "f"
+        ):
             report.not_tried.append("NaN and infinity in the inputs")
         if not self.case.samples:
             report.not_tried.append("real samples besides the example")

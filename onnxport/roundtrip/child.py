@@ -16,9 +16,10 @@ from onnxport.roundtrip import runtime, sketches
 class _Server:
     session: Any = None
 
-    def load(self, *arguments: Any) -> None:
+    def load(self, path: str, provider: str, level: str, suffix: bytes) -> None:
         self.session = None
-        self.session = runtime.open_session(*arguments)
+        half = max(1, (os.cpu_count() or 2) // 2)  # the framework runs at the same time
+        self.session = runtime.open_session(path, provider, level, suffix, threads=half)
 
     def unload(self) -> None:
         self.session = None

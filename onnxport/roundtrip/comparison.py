@@ -31,6 +31,8 @@ class Tolerance:
     rtol: float | None = None
     atol: float | None = None
     is_narrowed: bool = False
+    rows: int = 0
+    """If the inputs have so many rows of different scales, each row of an output also counts by itself."""
 
     def __post_init__(self) -> None:
         for name, value in (("rtol", self.rtol), ("atol", self.atol)):
@@ -43,6 +45,12 @@ class Tolerance:
 
     def allowed(self, want: np.ndarray) -> np.ndarray:
         """The error allowed in each element. It scales with the output, and an offset does not widen it."""
+        whole = self._allowed(want)
+        if self.rows and want.shape[:1] == (self.rows,):
+            return np.asarray(np.maximum(whole, np.stack([self._allowed(np.asarray(row)) for row in want])))
+        return whole
+
+    def _allowed(self, want: np.ndarray) -> np.ndarray:
         dtype, values = dtypes.of(want), as_float(want)
         size = np.abs(values)
         if self.rtol is not None and self.atol is not None:
@@ -63,7 +71,11 @@ class Tolerance:
 
 
 def as_float(array: np.ndarray) -> np.ndarray:
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32 if array.itemsize <= 2 else np.float64)
+    return (
+        array
+        if array.dtype in (np.float32, np.float64)
+        else array.astype(np.float32 if array.itemsize <= 2 else np.float64)
+    )
 
 
 def distance(got: np.ndarray, want: np.ndarray) -> np.ndarray:
@@ -79,7 +91,11 @@ def distance(got: np.ndarray, want: np.ndarray) -> np.ndarray:
 
 
 def describe(array: Any) -> str:
-    return f"{dtypes.word(dtypes.of(array))}{list(array.shape)}" if isinstance(array, np.ndarray) else f"a {type(array).__name__}"
+    return (
+        f"{dtypes.word(dtypes.of(array))}{list(array.shape)}"
+        if isinstance(array, np.ndarray)
+        else f"a {type(array).__name__}"
+    )
 
 
 class Difference:
@@ -103,7 +119,9 @@ class Difference:
 
     def result(self) -> OutputResult:
         if not self.has_same_type:
-            return OutputResult(self.name, False, None, None, f"is {describe(self.got)}, and the model's is {describe(self.want)}")
+            return OutputResult(
+                self.name, False, None, None, f"is {describe(self.got)}, and the model's is {describe(self.want)}"
+            )
         if not self.want.size:
             return OutputResult(self.name, True, 0.0, 0.0)
         is_wrong = bool(self.wrong.any())
@@ -112,12 +130,21 @@ class Difference:
             excess = np.where(self.gap > 0, self.gap / allowed, 0)
         worst = np.unravel_index(np.argmax(np.where(self.wrong, excess, -1) if is_wrong else excess), excess.shape)
         got, want = self.got[worst], self.want[worst]
-        error = float(self.gap[worst]) if self.is_float or self.want.dtype == object else float(abs(int(got) - int(want)))
-        detail = f"{self.excused} of {self.want.size} values differ, as the model's own do when a last bit changes" if self.excused else ""
+        error = (
+            float(self.gap[worst]) if self.is_float or self.want.dtype == object else float(abs(int(got) - int(want)))
+        )
+        detail = (
+            f"{self.excused} of {self.want.size} values differ, as the model's own do when a last bit changes"
+            if self.excused
+            else ""
+        )
         if is_wrong:
             place = f"at {list(map(int, worst))} " if worst else ""
-            detail = f"{np.count_nonzero(self.wrong)} of {self.want.size} values are wrong: {place}the file gives {got!s} and the model {want!s}"
-        return OutputResult(self.name, not is_wrong, error if np.isfinite(error) else None, float(allowed[worst]), detail)
+            count = f"{np.count_nonzero(self.wrong)} of {self.want.size}"
+            detail = f"{count} values are wrong: {place}the file gives {got!s} and the model {want!s}"
+        return OutputResult(
+            self.name, not is_wrong, error if np.isfinite(error) else None, float(allowed[worst]), detail
+        )
 
 
 def compare_random(name: str, got: Any, want: np.ndarray) -> OutputResult:

@@ -51,10 +51,17 @@ def of_optimiser(level: str) -> Fault:
 
 
 def of_values(
-    session: Session, reference: Reference, probe: Probe, result: ProbeResult, wants: Sequence[np.ndarray],
-    report: Report, folder: Path | None,
-) -> Fault:  # fmt: skip
-    wrong = {name: want for name, want, output in zip(session.outputs, wants, result.outputs, strict=False) if not output.ok}
+    session: Session,
+    reference: Reference,
+    probe: Probe,
+    result: ProbeResult,
+    wants: Sequence[np.ndarray],
+    report: Report,
+    folder: Path | None,
+) -> Fault:
+    wrong = {
+        name: want for name, want, output in zip(session.outputs, wants, result.outputs, strict=False) if not output.ok
+    }
     fault, known = Fault(), session.feeds(probe.arrays)
     with suppress(Failed, Rejected):  # the verdict stands, also where its place cannot be found
         pending = session.steps([probe.arrays], keep_whole=True)
@@ -62,7 +69,11 @@ def of_values(
         parting = locating.find(model, file, list(wrong))
         fault, report.inner_values = locating.fault(parting, session.file), locating.profile(model, file)
         if parting.model and parting.file:
-            known |= {step.name: step.sketch.whole for step in file if step.twins and step.sketch and step.sketch.whole is not None}
+            known |= {
+                step.name: step.sketch.whole
+                for step in file
+                if step.twins and step.sketch and step.sketch.whole is not None
+            }
             wrong = {parting.file.name: _in_file_layout(parting.model, parting.file)}
     fault.advice.append("The fault is in the graph: it remains with onnxruntime's optimiser off.")
     if folder and wrong:
@@ -81,7 +92,9 @@ def _in_file_layout(model: Step, file: Step) -> np.ndarray:
 
 def save_whole(folder: Path, session: Session, probe: Probe, wants: Sequence[np.ndarray], fault: Fault) -> None:
     """A reproducer for a fault that cannot be cut down to one op."""
-    reproducer.write(folder, session.file, session.feeds(probe.arrays), dict(zip(session.outputs, wants, strict=False)), fault)
+    reproducer.write(
+        folder, session.file, session.feeds(probe.arrays), dict(zip(session.outputs, wants, strict=False)), fault
+    )
     fault.reproducer = str(folder)
 
 
@@ -89,7 +102,9 @@ def about_sizes(planner: Planner, probe: Probe, report: Report) -> list[str]:
     """The guards that a failing probe breaks, and the range in which the trace holds."""
     advice = []
     for guard in planner.broken(probe.sizes)[:3]:
-        advice.append(f"The trace holds only while {guard.text}" + (f", as tested at {guard.line}." if guard.line else "."))
+        advice.append(
+            f"The trace holds only while {guard.text}" + (f", as tested at {guard.line}." if guard.line else ".")
+        )
         turns = sorted(planner.turning_points(guard), key=lambda turn: turn[2])
         bounds = [f"{'min' if outside < inside else 'max'}={inside}" for _, inside, outside in turns]
         if len(guard.axes) == 1 and bounds:

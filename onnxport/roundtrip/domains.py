@@ -24,34 +24,44 @@ Kind = Literal["numbers", "range", "divisors", "positive", "sorted", "indices", 
 class Domain:
     kind: Kind
     low: float = 0
-    high: float | str | None = None
-    """The top of a range. For indices and lengths, the size of their axis, or its name."""
-    is_stated: bool = False
+    high: float = 0
+    limit: int | str | None = None
+    """For indices and lengths, the size of the axis that they refer to, or its name."""
 
     def __str__(self) -> str:
         if self.kind == "range":
             return f"from {self.low:g} to {self.high:g}"
         top = {"indices": " below", "lengths": " up to"}.get(self.kind)
-        return self.kind + (f"{top} {self.high}" if top and self.high is not None else "")
+        return self.kind + (f"{top} {self.limit}" if top and self.limit is not None else "")
 
 
 _NAMED: tuple[Kind, ...] = ("numbers", "positive", "sorted", "lengths", "mask", "fixed")
 
-_MOVES = frozenset("Cast CastLike Concat Expand Flatten Gather Identity Reshape Slice Split Squeeze Tile Transpose Unsqueeze".split())
+_MOVES = frozenset(
+    "Cast CastLike Concat Expand Flatten Gather Identity Reshape Slice Split Squeeze Tile Transpose Unsqueeze".split()
+)
 _INDEXED = frozenset("Gather GatherElements GatherND ScatterElements ScatterND".split())
 _SIZE_OPERANDS = {
-    "ConstantOfShape": [0], "Expand": [1], "Loop": [0, 1], "OneHot": [1], "Pad": [1], "Range": [0, 1, 2],
-    "Reshape": [1], "Resize": [2, 3], "Tile": [1], "TopK": [1],
-}  # fmt: skip
+    "ConstantOfShape": [0],
+    "Expand": [1],
+    "Loop": [0, 1],
+    "OneHot": [1],
+    "Pad": [1],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Resize": [2, 3],
+    "Tile": [1],
+    "TopK": [1],
+}
 
 
 def stated(given: Any, name: str, example: np.ndarray, axes: Axes) -> Domain:
     if isinstance(given, str) and given in _NAMED:
-        return Domain(given, high=_length_axis(example, axes, loosely=True) if given == "lengths" else None, is_stated=True)
+        return Domain(given, limit=_length_axis(example, axes, loosely=True) if given == "lengths" else None)
     if isinstance(given, tuple | list) and len(given) == 2 and all(isinstance(end, Real) for end in given):
         low, high = given
         if example.dtype != object and low <= high and np.all((low <= example) & (example <= high)):
-            return Domain("range", low, high, is_stated=True)
+            return Domain("range", low, high)
         raise UsageError(f"the example of input {name!r} is not within its domain, from {low} to {high}")
     raise UsageError(f"the domain of input {name!r} must be (low, high) or one of {', '.join(_NAMED)}, not {given!r}")
 
@@ -59,8 +69,11 @@ def stated(given: Any, name: str, example: np.ndarray, axes: Axes) -> Domain:
 class Inference:
     def __init__(self, file: OnnxFile, axes: Axes) -> None:
         self.file, self.axes = file, axes
-        sizes = [node.input[i] for node in file.nodes for i in _SIZE_OPERANDS.get(node.op_type, ()) if i < len(node.input)]
+        sizes = [
+            node.input[i] for node in file.nodes for i in _SIZE_OPERANDS.get(node.op_type, ()) if i < len(node.input)
+        ]
         conditions = [subgraphs(node)[0].output[0].name for node in file.nodes if node.op_type == "Loop"]
+        self.has_loop = bool(conditions)
         self.steering = file.upstream([*sizes, *conditions])
         """A wild value in one of these could take all memory, or never end a loop."""
 
@@ -73,7 +86,9 @@ class Inference:
 
         def moved(value: str) -> Iterator[str]:
             for node, position in self.file.users.get(value, ()):
-                if node.op_type in _MOVES and (position == 0 or node.op_type == "Concat") or (node.op_type == "Where" and position):
+                if (node.op_type in _MOVES and (position == 0 or node.op_type == "Concat")) or (
+                    node.op_type == "Where" and position
+                ):
                     yield from node.output
 
         uses = (use for value in sorted(reachable([name], moved)) for use in self.file.users.get(value, ()))
@@ -88,26 +103,24 @@ class Inference:
         if dtype == dtypes.BOOL or (is_binary and "mask" in name.lower()):
             return Domain("mask")
         if dtype in dtypes.FLOATS:
-            if name in self.steering and any(node.op_type == "Loop" for node in self.file.nodes) or self._is_size(name, example):
+            if name in self.steering and (self.has_loop or example.size <= 8):
                 return _own_range(example)
             is_positive = uses and all(node.op_type in ("Log", "Sqrt") for node, _ in uses) and (example >= 0).all()
             return Domain("positive" if is_positive else "numbers")
         limits = [self._indexed_length(node) for node, position in uses if node.op_type in _INDEXED and position == 1]
         if limits:
             fixed = [limit for limit in limits if isinstance(limit, int)]
-            return Domain("indices", high=min(fixed) if fixed else next(filter(None, limits), None))
+            return Domain("indices", limit=min(fixed) if fixed else next(filter(None, limits), None))
         is_named_length = bool(re.search(r"len(gth)?s?($|[^a-z])", name.lower()))
-        if example.ndim == 1 and (axis := _length_axis(example, self.axes, loosely=is_named_length)) is not None:
-            if is_named_length or name in self.steering or any(node.op_type.startswith(("Less", "Greater", "LSTM", "GRU")) for node, _ in uses):
-                return Domain("lengths", high=axis)
+        is_compared = any(node.op_type.startswith(("Less", "Greater", "LSTM", "GRU", "RNN")) for node, _ in uses)
+        may_be_lengths = example.ndim == 1 and (is_named_length or is_compared or name in self.steering)
+        if may_be_lengths and (axis := _length_axis(example, self.axes, loosely=is_named_length)) is not None:
+            return Domain("lengths", limit=axis)
         if name in self.steering:
             return _own_range(example)
         if is_binary and example.ndim > 1 and example.any():
             return Domain("mask")
         return Domain("divisors" if any(node.op_type in ("Div", "Mod") and i == 1 for node, i in uses) else "numbers")
-
-    def _is_size(self, name: str, example: np.ndarray) -> bool:
-        return name in self.steering and example.size <= 8
 
     def _indexed_length(self, node: onnx.NodeProto) -> int | str | None:
         dims: Sequence[Any] | None = self.types[node.input[0]].dims if node.input[0] in self.types else None
@@ -132,7 +145,7 @@ def _own_range(example: np.ndarray) -> Domain:
 
 
 def _length_axis(lengths: np.ndarray, axes: Axes, *, loosely: bool) -> int | str | None:
-    """The axis of another input that a vector may hold the lengths along: the longest fills it, or `loosely` fits in it."""
+    """The axis of another input that these may be lengths along: the longest fills it, or `loosely` fits in it."""
     if not lengths.size or lengths.min() < 0:
         return None
     fits = [

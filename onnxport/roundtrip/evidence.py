@@ -25,22 +25,22 @@ _SMOOTH_LIMIT = 8
 """A smooth response is scaled to this many units. A jump counts as it is."""
 
 _KINDS = {
-    "exact": r"input|abs|neg|relu|clamp|clip|hardtanh|threshold|max|min|sort|topk|kthvalue|median|where|select|fill|floor|ceil|"
-    r"round|rint|trunc|sign|mod$|remainder|cat|stack|pack|split|slice|index|gather|scatter|embedding|pad|tile|repeat|roll|flip|"
-    r"reverse|clone|copy|view|reshape|expand|squeeze|transpose|permute|broadcast|nearest|tri[lu]|band|diag|onehot|full|zeros|ones|"
-    r"scalar|lift|detach|unique|space|shuffle|unfold",
-    "sum": r"matmul|mm$|mv$|dot|linear|conv(?!ert)|einsum|sum|mean|norm|var|std|avg|attention|encoder_layer|fft|linalg|matrix|cholesky|"
-    r"cubic|resize(?!nearest)|sampler|dist|logsoftmax|log_softmax|_add$|scatternd|scatteradd|layer$|while|cond|scan|if$|call$",
-    "squashing": r"^sigmoid|silu|gelu|^[sc]?elu|mish|lstm|gru|rnn|glu|hards|sin$|cos$",
+    "squashing": "^sigmoid silu gelu ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
+    "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum sum mean norm var std avg attention layer$ fft linalg matrix "
+    "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$",
+    "rounded": "softmax softsign",
+    "exact": "input abs neg relu clamp clip hardtanh threshold max min sort topk kthvalue median where select fill "
+    "floor ceil round rint trunc sign mod$ remainder cat stack pack split slice index gather scatter embedding pad "
+    "tile repeat roll flip reverse clone copy view reshape expand squeeze transpose permute broadcast nearest tri[lu] "
+    "band diag onehot full zeros ones scalar lift detach unique space shuffle unfold",
 }
+"""How an op rounds, by parts of its name in any framework. The first match counts, and the default is `rounded`."""
 
 
 @cache
 def _kind(op: str) -> str:
     name = op.rpartition("::")[2].lower().strip("_")
-    matches = (kind for kind in ("squashing", "sum") if re.search(_KINDS[kind], name))
-    is_exact = re.search(_KINDS["exact"], name) and "softmax" not in name and "softsign" not in name
-    return next(matches, "exact" if is_exact else "rounded")
+    return next((kind for kind, parts in _KINDS.items() if re.search(parts.replace(" ", "|"), name)), "rounded")
 
 
 class _Disturber:
@@ -48,36 +48,47 @@ class _Disturber:
 
     def __init__(self, seed: int, strength: float) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
-        self.salt = np.uint64(self.rng.integers(2**62) * 2 + 1)
+        self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
+        self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
     def __call__(self, origin: Origin, sources: Sequence[int], value: np.ndarray) -> np.ndarray | None:
         kind, dtype = _kind(origin.op), dtypes.PARTS.get(dtypes.of(value), dtypes.of(value))
         if kind == "exact" or dtype not in dtypes.FLOATS or not value.size:
             return None
         if value.dtype.kind == "c":
-            return self._moved(value.real, kind) + 1j * self._moved(value.imag, kind)  # type: ignore[no-any-return]
+            return self._moved(value.real, kind) + 1j * self._moved(value.imag, kind)
         return self._moved(value, kind)
 
     def _moved(self, value: np.ndarray, kind: str) -> np.ndarray:
-        dtype, wide = dtypes.of(value), as_float(value)
-        is_half = dtype in dtypes.HALVES
+        dtype, wide = dtypes.of(value), np.atleast_1d(as_float(value))
+        is_half, unit = dtype in dtypes.HALVES, float(np.finfo(wide.dtype).eps)
         with np.errstate(all="ignore"):
-            size = np.where(np.isfinite(wide), np.abs(wide), 0)
+            size = np.abs(wide)
+            size[~np.isfinite(size)] = 0
             # 16-bit ops compute in float32 and round once, so more than that one rounding cannot differ.
-            step = size * float(dtype.eps) * (min(1, 1.5 / abs(self.strength)) if is_half else 1)
-            unit = float(np.finfo(wide.dtype).eps)
+            step = size * (float(dtype.eps) * (min(1, 1.5 / abs(self.strength)) if is_half else 1))
             if kind == "sum":  # its terms may be larger than it is
-                step = step + unit * np.sqrt(np.mean(np.square(size, dtype=np.float64))) * (size > 0)
+                sample = size.reshape(-1)[:: size.size // 4096 | 1].astype(np.float64)
+                np.add(step, unit * float(np.sqrt(np.mean(sample**2))), out=step, where=size > 0)
             elif kind == "squashing":  # computed from a number near 1
-                step = step + unit
-            if kind == "rounded":  # equal operands give equal results, and a short result was not rounded
-                bits = np.asarray(wide, np.float64).view(np.uint64)
-                noise = ((bits ^ bits >> np.uint64(31)) * self.salt >> np.uint64(40)).astype(wide.dtype) / 2**23 - 1
-                noise = noise * (bits << np.uint64(16 if is_half else 24) != 0)
-            else:
-                noise = self.rng.random(value.shape, np.float32) * 2 - 1
-            moved = wide + step * noise * self.strength
-            return np.asarray(np.clip(moved, dtype.min, dtype.max) if is_half else moved).astype(value.dtype)
+                step += unit
+            step *= (
+                self._noise_by_value(wide, is_half)
+                if kind == "rounded"
+                else np.resize(self.rng.permuted(self.noise), wide.shape)
+            )
+            step += wide
+            return (
+                (np.clip(step, dtype.min, dtype.max) if is_half else step)
+                .astype(value.dtype, copy=False)
+                .reshape(value.shape)
+            )
+
+    def _noise_by_value(self, value: np.ndarray, is_half: bool) -> np.ndarray:
+        """Equal operands give equal results, and a result with few digits was not rounded."""
+        bits = np.ascontiguousarray(value).view(f"u{value.itemsize}")
+        last_digits = bits >> 13 & 0x3F if is_half else bits & 0xFFF
+        return np.asarray(self.by_digits[last_digits])
 
 
 def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference]) -> None:

@@ -63,7 +63,7 @@ def model_steps(reference: Reference, arrays: Sequence[np.ndarray], keep_whole: 
 
 def exposing(file: OnnxFile) -> tuple[list[str], bytes]:
     """The names of the file's inner values, and the bytes that make them outputs when appended to it."""
-    varying, names = set(file.inputs), []
+    varying, names = set(file.inputs), list[str]()
     for node in file.model.graph.node:
         if varying.intersection(reads(node)):
             varying.update(node.output)
@@ -72,7 +72,9 @@ def exposing(file: OnnxFile) -> tuple[list[str], bytes]:
     return names, onnx.ModelProto(graph=onnx.GraphProto(output=outputs)).SerializeToString()
 
 
-def file_steps(file: OnnxFile, feeds: dict[str, np.ndarray], sketches: dict[str, Sketch | None], keep_whole: bool) -> list[Step]:
+def file_steps(
+    file: OnnxFile, feeds: dict[str, np.ndarray], sketches: dict[str, Sketch | None], keep_whole: bool
+) -> list[Step]:
     steps = {name: Step(INPUT, [], sketch(array, keep_whole), name) for name, array in feeds.items()}
     for node in file.model.graph.node:
         sources = [] if node.op_type in ("Shape", "Size") else [steps[name] for name in reads(node) if name in steps]
@@ -96,7 +98,9 @@ def in_model_layout(model: Step, file: Step) -> tuple[np.ndarray, int]:
     layout = int(np.argmin(relative_error(file.sketch.rows, model.sketch.rows[0])))
     options = layouts(file.sketch.whole)
     fitting = [i for i, option in enumerate(options) if option.shape == model.sketch.shape]
-    layout = fitting[0] if len(fitting) == 1 and options[layout].shape != model.sketch.shape and not model.twins else layout
+    layout = (
+        fitting[0] if len(fitting) == 1 and options[layout].shape != model.sketch.shape and not model.twins else layout
+    )
     return options[layout].reshape(model.sketch.shape), layout
 
 
@@ -121,12 +125,21 @@ def pair_up(model: Sequence[Step], file: Sequence[Step], strictness: float = 1) 
     for step in file:
         if step.sketch:
             by_size[step.size] += [step] * len(step.sketch.rows)
-    rows = {size: np.concatenate([s.sketch.rows for s in dict.fromkeys(steps) if s.sketch]) for size, steps in by_size.items()}
-    limit = max(_SAME.get(step.sketch.dtype, _SAME_FLOAT32) for step in model if step.sketch) if any(s.sketch for s in model) else 0
+    rows = {
+        size: np.concatenate([s.sketch.rows for s in dict.fromkeys(steps) if s.sketch])
+        for size, steps in by_size.items()
+    }
+    limit = (
+        max(_SAME.get(step.sketch.dtype, _SAME_FLOAT32) for step in model if step.sketch)
+        if any(s.sketch for s in model)
+        else 0
+    )
     for step in model:
         if step.sketch and step.size in rows:
             errors = relative_error(rows[step.size], step.sketch.rows[0])
-            for candidate in dict.fromkeys(by_size[step.size][i] for i in np.flatnonzero(errors <= limit / strictness)[:32]):
+            for candidate in dict.fromkeys(
+                by_size[step.size][i] for i in np.flatnonzero(errors <= limit / strictness)[:32]
+            ):
                 if (error := error_between(step, candidate)) <= limit / strictness:
                     step.twins.append(candidate)
                     candidate.twins.append(step)

@@ -44,15 +44,19 @@ def find(model: Sequence[Step], file: Sequence[Step], wrong_outputs: Sequence[st
     for strictness in (1, 10, 100):
         inner.pair_up(model, file, strictness)
         model_suspects = inner.unexplained(model, _varies)
-        file_suspects = _leading_to([step for step in file if step.name in wrong_outputs], inner.unexplained(file, _varies))
+        file_suspects = _leading_to(
+            [step for step in file if step.name in wrong_outputs], inner.unexplained(file, _varies)
+        )
         if model_suspects or file_suspects:
             return _parting(model_suspects, file_suspects)
     return Parting(None)
 
 
 def _parting(model: Sequence[Step], file: Sequence[Step]) -> Parting:
-    """Either side has tensors of its own, such as a mask in another form. A fault shows on both, after the same twins."""
-    file_anchors = {step: {twin for anchor in inner.anchors(step) for twin in anchor.twins} for step in file[: _MAX_CANDIDATES * 4]}
+    """Either side has tensors of its own, such as a mask in another form. A fault shows on both."""
+    file_anchors = {
+        step: {twin for anchor in inner.anchors(step) for twin in anchor.twins} for step in file[: _MAX_CANDIDATES * 4]
+    }
     for step in model[:_MAX_CANDIDATES]:
         own = inner.anchors(step)
         rivals = [other for other, anchors in file_anchors.items() if other.size == step.size and own & anchors]
@@ -92,9 +96,13 @@ def find_unseen(model: Sequence[Sequence[Step]], file: Sequence[Sequence[Step]])
     inner.pair_up(model[0], file[0], strictness=0.05)
     responsive = {step for side in (model, file) for step, other in zip(*side, strict=False) if _responds(step, other)}
     model_suspects, file_suspects = (
-        [step for step in inner.unexplained(side[0], responsive.__contains__) if step in responsive] for side in (model, file)
+        [step for step in inner.unexplained(side[0], responsive.__contains__) if step in responsive]
+        for side in (model, file)
     )
-    model_suspects, file_suspects = _at_the_end(model[0], model_suspects, responsive), _at_the_end(file[0], file_suspects, responsive)
+    model_suspects, file_suspects = (
+        _at_the_end(model[0], model_suspects, responsive),
+        _at_the_end(file[0], file_suspects, responsive),
+    )
     depth = Counter[Step]()
     for step in model_suspects:
         depth[step] = 1 + max((depth[source] for source in step.sources), default=0)
@@ -109,17 +117,23 @@ def _at_the_end(steps: Sequence[Step], suspects: Sequence[Step], responsive: set
 
 
 def _responds(step: Step, other: Step) -> bool:
-    if not step.sketch or not other.sketch or step.sketch.shape != other.sketch.shape or "float" not in step.sketch.dtype:
+    if (
+        not step.sketch
+        or not other.sketch
+        or step.sketch.shape != other.sketch.shape
+        or "float" not in step.sketch.dtype
+    ):
         return False
     return bool(inner.relative_error(other.sketch.rows[0], step.sketch.rows[0]) > 0.05)
 
 
 def profile(model: Sequence[Step], file: Sequence[Step]) -> list[InnerValue]:
-    """The error along the graph. A tensor that is not right is held against the nearest of its size that is not either."""
+    """The error along the graph. A tensor without a twin is held against the nearest that has none either."""
     lonely = defaultdict(list)
     for step in inner.unexplained(file, _varies):
-        lonely[step.size].append(step.sketch.rows if step.sketch else None)
-    rows = {size: np.concatenate(sketches) for size, sketches in lonely.items()}  # type: ignore[arg-type]
+        if step.sketch:
+            lonely[step.size].append(step.sketch.rows)
+    rows = {size: np.concatenate(sketches) for size, sketches in lonely.items()}
     suspects, values = set(inner.unexplained(model, _varies)), []
     for step in model:
         error = step.error
@@ -155,7 +169,9 @@ def _elements(first: Step, model: Step, file: Step) -> list[Element]:
     elements = []
     for flat in np.argsort(-gap.reshape(-1).astype(np.float64), kind="stable")[: min(_SHOWN, np.count_nonzero(gap))]:
         place = np.unravel_index(flat, want.shape)
-        operands = [source.sketch.whole for source in first.sources if source.sketch and source.sketch.whole is not None]
+        operands = [
+            source.sketch.whole for source in first.sources if source.sketch and source.sketch.whole is not None
+        ]
         aligned = [np.broadcast_to(x, want.shape)[place] for x in operands if _broadcasts(x.shape, want.shape)]
         elements.append(Element(list(map(int, place)), list(map(str, aligned)), str(want[place]), str(got[place])))
     return elements

@@ -54,7 +54,9 @@ class OnnxFile:
         self.weight_count = sum(math.prod(tensor.dims) for tensor in weights)
         self.has_layers = any(sum(n > 1 for n in tensor.dims) > 1 for tensor in (*graph.initializer, *weights))
         listed = {value.name for value in graph.input}
-        graph.input.extend(onnx.helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in weights if w.name not in listed)
+        graph.input.extend(
+            onnx.helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in weights if w.name not in listed
+        )
         self.nodes = [node for inner in all_graphs(graph) for node in inner.node]
         self.users: dict[str, list[tuple[onnx.NodeProto, int]]] = defaultdict(list)
         for node in self.nodes:

@@ -14,7 +14,7 @@ from onnxport.arrays import resized
 from onnxport.roundtrip import values
 from onnxport.roundtrip.domains import Domain
 from onnxport.roundtrip.values import Style
-from onnxport.signature.axes import Axes, Guard, Sizes
+from onnxport.signature.axes import Axes, Guard, Sizes, length_of
 
 MAX_GUARD_SIZE = 4200
 """Guards are probed up to this length. One that turns later is checked by the file itself."""
@@ -30,6 +30,8 @@ class Probe:
     name: str
     sizes: Sizes
     arrays: Sequence[np.ndarray]
+    by_rows: bool = False
+    """Its rows differ in scale, and so may those of the outputs."""
 
 
 class Planner:
@@ -40,59 +42,105 @@ class Planner:
     ) -> None:
         self.example, self.axes, self.domains, self.guards, self.seed = example, axes, domains, guards, seed
         self.base = {name: axes.example[name] for name in axes.free}
-        self.batch_of_one = {dims[0]: 1 for dims in axes.shapes if len(dims) > 1 and isinstance(dims[0], str) and dims[0] in self.base}
+        self.batch_of_one = {
+            dims[0]: 1 for dims in axes.shapes if len(dims) > 1 and isinstance(dims[0], str) and dims[0] in self.base
+        }
         self._numbers = itertools.count()
 
-    def goals(self, rounds: int, is_cheap: bool, thorough: bool) -> Iterator[Iterator[Probe]]:
-        """A cheap model tries each style by itself. A costly one spreads the styles over the probes of sizes."""
+    def goals(self, rounds: int, thorough: bool) -> Iterator[Iterator[Probe]]:
+        """With no `rounds` to spend, the styles share probes with the sizes."""
         if not self.example:
             return
-        yield self._goal("fresh", [self.base])
-        unused = [] if is_cheap else list(_STYLES)
-        for choices in self._larger_sizes(is_cheap or thorough):
+        small = [{**self.base, **self.batch_of_one}, self.base]
+        unused = [] if rounds else list(_STYLES)
+        yield self._goal("fresh", [self.base] if rounds else small)
+        if batch := None if rounds else self._roomy_batch():
+            yield self._goal_by_rows(self._rows(batch))
+            unused = []
+        for choices in self._larger_sizes(bool(rounds), but=batch):
             yield self._goal(unused.pop(0) if unused else "fresh", choices)
-        batch = self.batch_of_one
-        for name in self.base:
-            if self.base[name] != 1 and not (unused and batch.keys() == {name}):
+        for name, size in self.base.items():
+            if size != 1 and (rounds or self.batch_of_one.keys() != {name}):
                 yield self._goal("fresh", self._choices(name, 1))
-        if len(self.base) > 1 and (is_cheap or thorough):
+        if len(self.base) > 1 and rounds:
             yield self._goal("fresh", [dict.fromkeys(self.base, 1)])
         for style in unused:
-            yield self._goal(style, [{**self.base, **batch}, self.base])
-        for sizes in self._beside_guards(inside_too=is_cheap or thorough):
-            yield self._goal("fresh", [{**sizes, **{n: 1 for n in batch if sizes[n] == self.base[n]}}, sizes], keep_guards=sizes)
-        for turn in range(rounds):
-            for style in _STYLES:
-                yield self._goal(style, [self.base], mixed=turn % 2 == 1)
+            yield self._goal(style, small)
+        for sizes in self._beside_guards(inside_too=bool(rounds)):
+            alone = {**sizes, **{name: 1 for name in self.batch_of_one if sizes[name] == self.base[name]}}
+            yield self._goal("fresh", [s for s in (alone, sizes) if self.broken(s) == self.broken(sizes)])
+        for turn, style in itertools.product(range(rounds), _STYLES):
+            yield self._goal(style, [self.base], mixed=turn % 2 == 1)
         if rounds:
             yield self._goal("zeros", [self.base])
         if thorough and any(dtypes.of(array) in dtypes.FLOATS for array in self.example):
             yield self._goal("special", [self.base])
 
-    def _goal(self, style: Style, choices: Sequence[Sizes], mixed: bool = False, keep_guards: Sizes | None = None) -> Iterator[Probe]:
-        rng = np.random.default_rng([self.seed, next(self._numbers)])
-        wanted = [[style if not mixed or rng.random() < 0.5 else _STYLES[rng.integers(len(_STYLES))] for _ in self.example]]
-        is_tame = [dtypes.of(array) in dtypes.FLOATS or domain.kind == "mask" for array, domain in zip(self.example, self.domains, strict=True)]
-        for fallback in ("fresh", "same"):
-            wanted.append([own if tame else fallback for own, tame in zip(wanted[0], is_tame, strict=True)])  # type: ignore[misc]
-        fitting = [sizes for sizes in choices if self.fits(sizes)]
-        if keep_guards:
-            fitting = [sizes for sizes in fitting if self.broken(sizes) == self.broken(keep_guards)]
-        attempts = [(sizes, styles) for styles in wanted for sizes in fitting]
-        attempts += [(sizes, ["same"] * len(self.example)) for sizes in fitting if sizes != self.base]
-        for sizes, styles in (attempt for i, attempt in enumerate(attempts) if attempt not in attempts[:i]):
-            if sizes != self.base or set(styles) != {"same"}:
-                yield self._probe(rng, styles, sizes)
+    def _rows(self, batch: str) -> Sizes:
+        """An odd batch, well above the example's, with a row for each style."""
+        return {**self.base, batch: max(2 * self.base[batch] + 1, len(_STYLES) + 1)}
 
-    def _probe(self, rng: np.random.Generator, styles: Sequence[Style], sizes: Sizes) -> Probe:
+    def _roomy_batch(self) -> str | None:
+        """The axis that every input starts with, if there is one that can hold `_rows`."""
+        firsts = {dims[0] if len(dims) > 1 else None for dims in self.axes.shapes}
+        batch = next((name for name in self.batch_of_one if firsts == {name}), None)
+        is_once = all(batch not in dims[1:] for dims in self.axes.shapes)
+        return (
+            batch if batch and is_once and self.fits(self._rows(batch)) and not self.broken(self._rows(batch)) else None
+        )
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(
+            [self.seed, next(self._numbers), 1]
+        )  # not the stream that a user's example is from
+
+    def _tamer(self, styles: Sequence[Style]) -> list[list[Style]]:
+        """Styles for each input, then what to fall back on. Models reject odd integers, and seldom floats or masks."""
+        rows = zip(self.example, self.domains, strict=True)
+        is_tame = [dtypes.of(array) in dtypes.FLOATS or domain.kind == "mask" for array, domain in rows]
+        fallbacks: tuple[Style, ...] = ("fresh", "same")
+        return [
+            list(styles),
+            *([own if tame else other for own, tame in zip(styles, is_tame, strict=True)] for other in fallbacks),
+        ]
+
+    def _goal(self, style: Style, choices: Sequence[Sizes], mixed: bool = False) -> Iterator[Probe]:
+        rng = self._generator()
+        styles = [
+            style if not mixed or rng.random() < 0.5 else _STYLES[rng.integers(len(_STYLES))] for _ in self.example
+        ]
+        unchanged: list[Style] = ["same"] * len(self.example)
+        attempts = [
+            (sizes, chosen) for chosen in (*self._tamer(styles), unchanged) for sizes in choices if self.fits(sizes)
+        ]
+        for sizes, chosen in (attempt for i, attempt in enumerate(attempts) if attempt not in attempts[:i]):
+            if sizes != self.base or chosen != unchanged:
+                notable = [style for style in chosen if style not in ("same", "fresh")]
+                name = "mixed styles" if len(set(notable)) > 1 else values.DESCRIPTIONS[(notable or chosen)[0]]
+                yield Probe(name, sizes, self._draw(rng, chosen, sizes))
+
+    def _goal_by_rows(self, sizes: Sizes) -> Iterator[Probe]:
+        """One call for all styles, each in rows of its own. Indices leave their table only in the first attempt."""
+        rng, row, count = self._generator(), {**sizes, **self.batch_of_one}, sizes[next(iter(self.batch_of_one))]
+        cycle = list(itertools.islice(itertools.cycle((*_STYLES, "fresh")), count))
+        for attempt in range(3):
+            styles = [
+                self._tamer([style] * len(self.example))[0 if style == "ties" and attempt < 2 else attempt]
+                for style in cycle
+            ]
+            rows = [self._draw(rng, chosen, row) for chosen in styles]
+            yield Probe(
+                "a style in each row", sizes, [np.concatenate(parts) for parts in zip(*rows, strict=True)], by_rows=True
+            )
+        yield from self._goal("fresh", [sizes])
+
+    def _draw(self, rng: np.random.Generator, styles: Sequence[Style], sizes: Sizes) -> list[np.ndarray]:
         arrays = []
         for style, domain, example, shape in zip(styles, self.domains, self.example, self.axes.at(sizes), strict=True):
-            refers = domain.kind in ("indices", "lengths") and domain.high is not None
-            limit = self.axes.length(domain.high, sizes) if refers else None  # type: ignore[arg-type]
+            refers = domain.kind in ("indices", "lengths")
+            limit = length_of(domain.limit, sizes) if refers and domain.limit is not None else None
             arrays.append(values.draw(rng, style, domain, example, shape, limit))
-        notable = [style for style in styles if style not in ("same", "fresh")] or styles
-        name = values.DESCRIPTIONS[notable[0]] if len(set(notable)) == 1 or notable is styles else "mixed styles"
-        return Probe(name, sizes, arrays)
+        return arrays
 
     def smallest(self, probe: Probe) -> Probe:
         """A probe cut down to a batch of one, if there is a batch."""
@@ -117,21 +165,24 @@ class Planner:
         together = {other: size for other, length in self.base.items() if length == self.base[name]}
         return [{**self.base, name: size}, {**self.base, **together}]
 
-    def _larger_sizes(self, generous: bool) -> Iterator[list[Sizes]]:
+    def _larger_sizes(self, generous: bool, but: str | None) -> Iterator[list[Sizes]]:
         """All axes at odd sizes that differ, then each well above the example."""
-        if not self.base:
+        if not self.base.keys() - {but}:
             return
         odd: Sizes = {}
         for name, size in self.base.items():
             taken = {size, *odd.values()}
             near = (n for step in itertools.count() for n in ((size | 1) - 2 * step, (size | 1) + 2 * step) if n > 1)
-            odd[name] = next((n for n in itertools.islice(near, 99) if n not in taken and self.axes.free[name].allows(n)), size)
+            odd[name] = next(
+                (n for n in itertools.islice(near, 99) if n not in taken and self.axes.free[name].allows(n)), size
+            )
         alike = {name: odd[next(n for n in odd if self.base[n] == size)] for name, size in self.base.items()}
         yield [odd, alike, *({**self.base, name: size} for name, size in odd.items())]
         for name, size in self.base.items():
             growths = [2 * size + 3, 2 * max(size, 2), size + 1]
-            for sizes in ([[4 * size + 61, 4 * max(size, 16)], growths] if generous else [growths]):
-                yield [choice for larger in sizes for choice in self._choices(name, larger) if choice[name] > size]
+            for sizes in [[4 * size + 61, 4 * max(size, 16)], growths] if generous else [growths] * (name != but):
+                choices = [choice for larger in sizes for choice in self._choices(name, larger) if choice[name] > size]
+                yield [{**choice, but: 1} for choice in choices] + choices if but else choices
 
     def turning_points(self, guard: Guard) -> Iterator[tuple[str, int, int]]:
         """For each axis and direction: the last size at which a guard holds, and the first at which it does not."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from onnxport.origin import Origin
 
-
 INPUT = Origin("input")
 
 

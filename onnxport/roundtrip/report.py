@@ -128,7 +128,7 @@ class Report:
 
     def rows(self) -> list[tuple[str, str, str, str, str]]:
         """Probe, output, error, tolerance and verdict. Of many outputs, only the worst of each probe."""
-        rows = []
+        rows: list[tuple[str, str, str, str, str]] = []
         for probe in self.probes:
             worst = sorted(probe.outputs, key=lambda o: (o.ok, -(o.error or 0) / (o.tolerance or 1)))
             for i, output in enumerate(probe.outputs if len(probe.outputs) <= 3 else worst[:1]):
@@ -164,7 +164,9 @@ class Report:
         """Write HTML if `path` ends in `.html`, and else JSON."""
         from onnxport.files.staging import write_text  # imports onnx, which a report does not need
 
-        write_text(path, self.to_html() if os.fspath(path).lower().endswith((".html", ".htm")) else self.to_json() + "\n")
+        write_text(
+            path, self.to_html() if os.fspath(path).lower().endswith((".html", ".htm")) else self.to_json() + "\n"
+        )
 
 
 def _fault_lines(fault: Fault) -> list[str]:

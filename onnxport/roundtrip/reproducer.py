@@ -31,14 +31,21 @@ def write(
         [node for node in graph.node if any(name in needed and name not in known for name in node.output)],
         "reproducer",
         [onnx.helper.make_tensor_value_info(name, dtypes.of(array), array.shape) for name, array in inputs.items()],
-        [onnx.helper.make_tensor_value_info(name, dtypes.of(array), [None] * array.ndim) for name, array in expected.items()],
+        [
+            onnx.helper.make_tensor_value_info(name, dtypes.of(array), [None] * array.ndim)
+            for name, array in expected.items()
+        ],
         [tensor for tensor in graph.initializer if tensor.name in needed],
     )
-    small = onnx.helper.make_model(cut, ir_version=model.ir_version, opset_imports=model.opset_import, functions=model.functions)
+    small = onnx.helper.make_model(
+        cut, ir_version=model.ir_version, opset_imports=model.opset_import, functions=model.functions
+    )
     files = {"model.onnx": small.SerializeToString()}
     for kind, arrays in (("input", inputs), ("output", expected)):
         for number, (name, array) in enumerate(arrays.items()):
-            files[f"test_data_set_0/{kind}_{number}.pb"] = onnx.numpy_helper.from_array(np.asarray(array), name).SerializeToString()
+            files[f"test_data_set_0/{kind}_{number}.pb"] = onnx.numpy_helper.from_array(
+                np.asarray(array), name
+            ).SerializeToString()
     files["fault.json"] = json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(fault)}, indent=2).encode()
     with staging.writing(folder):
         (folder / "test_data_set_0").mkdir(parents=True)

@@ -21,11 +21,12 @@ _BFLOAT16 = 16
 """ONNX's code for it. NumPy has no such type of its own, so onnxruntime cannot convert it."""
 
 
-def open_session(path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"") -> Any:
+def open_session(path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"", threads: int = 0) -> Any:
     """`suffix` is a serialised model that protobuf merges into the file's, which is how outputs are added."""
     options = ort.SessionOptions()
     options.log_severity_level, options.graph_optimization_level = 4, LEVELS[level]
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the framework runs at the same time
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0" if threads else "1")
     model: str | bytes = path
     if suffix:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.path.dirname(path))

@@ -36,7 +36,11 @@ def draw(
         values = _lengths(rng, style, example, shape, limit)
     elif style == "same" or domain.kind == "fixed":
         values = arrays.resized(example, shape)
-        values = np.minimum(values, limit - 1) if domain.kind == "indices" and limit and limit <= values.max(initial=0) else values
+        values = (
+            np.minimum(values, limit - 1)
+            if domain.kind == "indices" and limit and limit <= values.max(initial=0)
+            else values
+        )
     elif domain.kind == "text":
         own = example.reshape(-1).tolist()
         pool = [*own, *" ".join(own).split(), *([] if style == "fresh" and own else _TEXTS)]
@@ -71,9 +75,10 @@ def _floats(rng: np.random.Generator, style: Style, example: np.ndarray, shape: 
     elif style == "fresh":
         values = plain[0] + normal * scale / 4
     elif style == "ties":
-        values = np.round(normal * 3) / 2 * (rng.random(shape, np.float32) > 0.2)
+        values = np.rint(normal * 3) * 0.5 * (rng.random(shape, np.float32) > 0.2)
     elif style == "wide":
-        values = normal * scale * 10 ** rng.uniform(-1, 1 if example.itemsize == 2 else 2.5, shape)
+        is_mild = example.itemsize == 2 or normal.size > 4096  # among many values, the largest is far out anyway
+        values = normal * scale * 10 ** (rng.random(shape, np.float32) * (2 if is_mild else 3.5) - 1)
     elif style == "special":
         values = np.where(rng.random(shape) < 0.3, rng.choice([np.nan, np.inf, -np.inf, -0.0], shape), normal)
     else:
@@ -87,7 +92,12 @@ def _integers(rng: np.random.Generator, style: Style, example: np.ndarray, shape
     limits = np.iinfo(example.dtype)
     low, high = (int(example.min()), int(example.max())) if example.size else (0, 3)
     reach = max(-low, high, 4)
-    bounds = {"fresh": (low, max(high, low + 1)), "signed": (-reach, reach), "zeros": (0, 0), "wide": (-100_000, 100_000)}
+    bounds = {
+        "fresh": (low, max(high, low + 1)),
+        "signed": (-reach, reach),
+        "zeros": (0, 0),
+        "wide": (-100_000, 100_000),
+    }
     low, high = bounds.get(style, (-2, 2))
     values = rng.integers(max(low, limits.min), min(high, limits.max), shape, example.dtype.type, endpoint=True)
     if style == "wide" and example.size > 1:  # a single integer is too likely a count
@@ -96,9 +106,10 @@ def _integers(rng: np.random.Generator, style: Style, example: np.ndarray, shape
     return np.asarray(values)
 
 
-def _in_range(rng: np.random.Generator, style: Style, domain: Domain, example: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _in_range(
+    rng: np.random.Generator, style: Style, domain: Domain, example: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
     low, high = domain.low, domain.high
-    assert not isinstance(high, str | None)
     if dtypes.of(example) not in dtypes.FLOATS:
         limits = np.iinfo(example.dtype if example.dtype != bool else np.uint8)
         low, high = int(np.ceil(max(low, limits.min))), int(min(high, limits.max))
@@ -135,7 +146,9 @@ def _mask(rng: np.random.Generator, style: Style, shape: tuple[int, ...]) -> np.
     return padded[..., ::-1] if style == "wide" else padded
 
 
-def _lengths(rng: np.random.Generator, style: Style, example: np.ndarray, shape: tuple[int, ...], limit: int) -> np.ndarray:
+def _lengths(
+    rng: np.random.Generator, style: Style, example: np.ndarray, shape: tuple[int, ...], limit: int
+) -> np.ndarray:
     lengths = np.asarray(rng.integers(0 if style == "zeros" else min(1, limit), limit, shape, endpoint=True))
     if lengths.size and style != "ties":
         lengths.flat[0] = limit

@@ -81,7 +81,9 @@ class Worker:
             reply = self._replies.get(timeout=timeout)
         except queue.Empty:
             self.stop()
-            raise Died(f"onnxruntime did not finish in {timeout:g} s, and was stopped (timeout= sets the limit)") from None
+            raise Died(
+                f"onnxruntime did not finish in {timeout:g} s, and was stopped (timeout= sets the limit)"
+            ) from None
         if reply is None:
             raise Died(_cause_of_death(self.stop()))
         self._unanswered -= 1
@@ -126,7 +128,9 @@ def _cause_of_death(status: int) -> str:
 def _plain(message: str) -> str:
     """Without onnxruntime's codes, C++ signatures and build paths."""
     message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:", "", message)
-    message = re.sub(r"\S+\.(?:cc|h|cpp):\d+ (?:[^(]*onnxruntime::[^(]*\(.*?\)(?: const)?(?: \[with .*?\])?|\w+) ", "", message)
+    message = re.sub(
+        r"\S+\.(?:cc|h|cpp):\d+ (?:[^(]*onnxruntime::[^(]*\(.*?\)(?: const)?(?: \[with .*?\])?|\w+) ", "", message
+    )
     return " ".join(message.split())
 
 

@@ -35,6 +35,10 @@ class Axis:
         return self.min <= size and (self.max is None or size <= self.max)
 
     @property
+    def is_derived(self) -> bool:
+        return _terms(self.name) is not None
+
+    @property
     def is_bounded(self) -> bool:
         return self.min > 0 or self.max is not None
 
@@ -64,6 +68,15 @@ def _terms(name: str) -> list[tuple[int, str]] | None:
     return [(int(term[1] + (term[2] or "1")), term[3]) for term in found]
 
 
+def length_of(dim: int | str, sizes: Sizes) -> int:
+    if isinstance(dim, int) or dim in sizes:
+        return dim if isinstance(dim, int) else sizes[dim]
+    terms = _terms(dim) or []
+    if unknown := [name for _, name in terms if not name.isdigit() and name not in sizes]:
+        raise UsageError(f"axis {dim!r} is a sum of other axes, and no axis is named {unknown[0]!r}")
+    return sum(factor * (int(name) if name.isdigit() else sizes[name]) for factor, name in terms)
+
+
 @dataclass
 class Axes:
     """The shape of every input, with a name in the place of each dynamic length."""
@@ -78,7 +91,7 @@ class Axes:
         free: dict[str, Axis] = {}
         example: Sizes = {}
         for axis, size in ((axis, shapes[i][place]) for i, axes in enumerate(chosen) for place, axis in axes.items()):
-            if _terms(axis.name) is None:
+            if not axis.is_derived:
                 known = free.setdefault(axis.name, axis)
                 if known != axis and known.is_bounded and axis.is_bounded:
                     raise UsageError(f"axis {axis.name!r} has two ranges, {known.range} and {axis.range}")
@@ -94,16 +107,8 @@ class Axes:
         result.sizes_of(names, shapes, "the example")
         return result
 
-    def length(self, dim: int | str, sizes: Sizes) -> int:
-        if isinstance(dim, int) or dim in sizes:
-            return dim if isinstance(dim, int) else sizes[dim]
-        terms = _terms(dim) or []
-        if unknown := [name for _, name in terms if not name.isdigit() and name not in sizes]:
-            raise UsageError(f"axis {dim!r} is a sum of other axes, and no axis is named {unknown[0]!r}")
-        return sum(factor * (int(name) if name.isdigit() else sizes[name]) for factor, name in terms)
-
     def at(self, sizes: Sizes) -> list[tuple[int, ...]]:
-        return [tuple(self.length(dim, sizes) for dim in shape) for shape in self.shapes]
+        return [tuple(length_of(dim, sizes) for dim in shape) for shape in self.shapes]
 
     def allows(self, sizes: Sizes) -> bool:
         in_range = all(axis.allows(sizes[name]) for name, axis in self.free.items())
@@ -116,10 +121,14 @@ class Axes:
             sizes.update((d, n) for d, n in zip(dims, shape, strict=False) if isinstance(d, str) and d in self.free)
         for name, dims, shape, fitting in zip(names, self.shapes, shapes, self.at(sizes), strict=True):
             if tuple(shape) != fitting:
-                used = ", ".join(f"{d}={self.length(d, sizes)}" for d in dict.fromkeys(dims) if isinstance(d, str))
+                used = ", ".join(f"{d}={length_of(d, sizes)}" for d in dict.fromkeys(dims) if isinstance(d, str))
                 raise UsageError(
                     f"input {name!r} of {what} has shape {list(shape)}, and must be [{', '.join(map(str, dims))}]"
-                    + (f" with {used}: equal names mean equal sizes" if used else ". Make an axis dynamic to let it vary")
+                    + (
+                        f" with {used}: equal names mean equal sizes"
+                        if used
+                        else ". Make an axis dynamic to let it vary"
+                    )
                 )
         for axis in self.free.values():
             if not axis.allows(sizes[axis.name]):
@@ -128,7 +137,9 @@ class Axes:
 
     def renamed(self, changes: Mapping[str, int | str]) -> Axes:
         """With some axes fixed at a length, or merged into others."""
-        shapes = [tuple(changes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape) for shape in self.shapes]
+        shapes = [
+            tuple(changes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape) for shape in self.shapes
+        ]
         free = {name: axis for name, axis in self.free.items() if name not in changes}
         return Axes(shapes, free, dict(self.example))
 

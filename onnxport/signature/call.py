@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -29,9 +28,13 @@ class Spec:
     """An input as the model declares it. `dims` is None if the rank is unknown."""
 
     def __init__(
-        self, name: str, dtype: DType, dims: Sequence[int | Axis] | None, example: np.ndarray | None = None,
+        self,
+        name: str,
+        dtype: DType,
+        dims: Sequence[int | Axis] | None,
+        example: np.ndarray | None = None,
         values: tuple[int, int] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.name, self.dtype, self.dims, self.example = name, dtype, dims, example
         self.values = values
         """The lowest and highest value for a made-up example."""
@@ -45,7 +48,8 @@ class Spec:
         array = np.asarray(given)
         dtype, dims = dtypes.of(array), self.dims
         fits = dims is None or (
-            len(dims) == array.ndim and all(isinstance(d, Axis) or d == n for d, n in zip(dims, array.shape, strict=True))
+            len(dims) == array.ndim
+            and all(isinstance(d, Axis) or d == n for d, n in zip(dims, array.shape, strict=True))
         )
         if fits and dtype != self.dtype:
             fits = dtypes.STRING not in (dtype, self.dtype)
@@ -113,7 +117,9 @@ def _accepts(function: Callable[..., Any] | None, given: Arguments) -> bool:
 def leaf_names(given: Arguments, function: Callable[..., Any] | None) -> list[str]:
     """A name for each leaf, from the parameter and the keys that lead to it."""
     signature = _parameters(function)
-    positional = [p.name for p in (signature.parameters.values() if signature else ()) if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    positional = [
+        p.name for p in (signature.parameters.values() if signature else ()) if p.kind <= p.POSITIONAL_OR_KEYWORD
+    ]
     is_only = len(given.args) + len(given.kwargs) == 1
     names = []
     for (_, key, *inner), _ in trees.leaves(given):
@@ -123,7 +129,9 @@ def leaf_names(given: Arguments, function: Callable[..., Any] | None) -> list[st
     return names
 
 
-def from_example(given: Arguments, function: Callable[..., Any] | None, to_array: ToArray) -> tuple[Call, list[np.ndarray]]:
+def from_example(
+    given: Arguments, function: Callable[..., Any] | None, to_array: ToArray
+) -> tuple[Call, list[np.ndarray]]:
     arrays: list[np.ndarray] = []
     names, all_names = [], iter(leaf_names(given, function))
 
@@ -158,9 +166,12 @@ def from_both(declared: Arguments, inputs: Any, to_array: ToArray) -> tuple[Call
     for path, _ in given:
         keys = [key for key in path if isinstance(key, str)]
         named = [
-            pair for pair in wanted
-            if not keys or getattr(pair[1], "name", None) == keys[-1] or [k for k in pair[0][1:] if isinstance(k, str)] == keys
-        ]  # fmt: skip
+            pair
+            for pair in wanted
+            if not keys
+            or getattr(pair[1], "name", None) == keys[-1]
+            or [k for k in pair[0][1:] if isinstance(k, str)] == keys
+        ]
         if not named and len(given) > 1:
             raise UsageError(f"the model has no input named {keys[-1]!r}. It takes: {listed}")
         partners.append(wanted.pop(wanted.index(named[0]) if named else 0)[1])
@@ -172,14 +183,3 @@ def from_both(declared: Arguments, inputs: Any, to_array: ToArray) -> tuple[Call
         elif array is not None or leaf != partner:
             raise UsageError(f"the model was saved with the argument {partner!r}, which cannot change to {leaf!r}")
     return from_specs(declared, [partner for partner in partners if isinstance(partner, Spec)]), arrays
-
-
-def made_up(spec: Spec, shape: Sequence[int], rng: np.random.Generator) -> np.ndarray:
-    """An example for an input that has only a declaration."""
-    if spec.dtype == dtypes.STRING:
-        words = itertools.cycle(["the cat", "a", "Hello, world"])
-        return np.array([next(words) for _ in range(int(np.prod(shape)))], object).reshape(shape)
-    if spec.values or spec.dtype not in dtypes.FLOATS | dtypes.PARTS.keys():
-        low, high = spec.values or (1, 1)
-        return np.asarray(rng.integers(low, high, shape, endpoint=True)).astype(spec.dtype.numpy())
-    return np.asarray(rng.standard_normal(shape)).astype(spec.dtype.numpy())

@@ -23,8 +23,13 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 def decompositions(target: Any) -> list[Callable[..., Any]]:
     if not isinstance(target, torch._ops.OpOverload):
         return []
-    is_composite = _COMPOSITE in target.py_kernels or torch._C._dispatch_has_kernel_for_dispatch_key(target.name(), _COMPOSITE)
-    return [*([target.decompose] if is_composite else []), *([decomposition_table[target]] if target in decomposition_table else [])]
+    is_composite = _COMPOSITE in target.py_kernels or torch._C._dispatch_has_kernel_for_dispatch_key(
+        target.name(), _COMPOSITE
+    )
+    return [
+        *([target.decompose] if is_composite else []),
+        *([decomposition_table[target]] if target in decomposition_table else []),
+    ]
 
 
 def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:

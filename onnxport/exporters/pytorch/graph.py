@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,10 +16,11 @@ from torch.utils import _pytree
 
 from onnxport import dtypes
 from onnxport.errors import TraceError
-from onnxport.exporters.lowering import Lowering, Option, invoke, parameters
+from onnxport.exporters.lowering import Lowering, OpTable, Option, has_complex, invoke, parameters
 from onnxport.exporters.pytorch import decomposing, mutation, symbols, tensors
-from onnxport.exporters.pytorch.ops import RULES
+from onnxport.exporters.pytorch.ops import COMPLEX_RULES, RULES
 from onnxport.origin import Origin, describe
+from onnxport.patterns import complex
 from onnxport.patterns.graph import NoPattern, Type, Value
 from onnxport.registry import USER_RULES, Rule
 
@@ -43,7 +44,11 @@ def lower_program(lowering: Lowering, program: ExportedProgram, inputs: Sequence
         else:
             placeholders.append(walker.constant(weights.get(spec.target or ""), _OUR_ROOT.sub("", spec.target or "")))
     results = zip(walker.walk(program.graph_module, placeholders), program.graph_signature.output_specs, strict=True)
-    return [None if r is None else lowering.op.tensor(r) for r, spec in results if spec.kind == OutputKind.USER_OUTPUT]
+    return [
+        lowering.op.tensor(r) if isinstance(r, int | float) else r
+        for r, spec in results
+        if spec.kind == OutputKind.USER_OUTPUT
+    ]
 
 
 class _Walker:
@@ -52,7 +57,7 @@ class _Walker:
         self.decomposing: list[Any] = []
 
     def constant(self, thing: Any, label: str = "") -> Any:
-        return self.op.constant(tensors.to_array(thing), label=label) if isinstance(thing, torch.Tensor) else thing
+        return complex.constant(self.op, tensors.to_array(thing), label) if isinstance(thing, torch.Tensor) else thing
 
     def walk(self, module: GraphModule, inputs: Sequence[Any], origin: Origin | None = None) -> Any:
         """`origin` is that of the op which `module` is the decomposition of."""
@@ -64,8 +69,7 @@ class _Walker:
                 values[node] = functools.partial(self._body, thing, origin) if is_body else self.constant(thing)
             elif node.op == "call_function" and node.users:
                 values[node] = self._call(node, values, origin)
-            elif node.op == "output":
-                return torch.fx.map_arg(node.args[0], values.__getitem__)
+        return torch.fx.map_arg(module.graph.output_node().args[0], values.__getitem__)
 
     def _body(self, module: GraphModule, origin: Origin | None, *inputs: Any) -> list[Any]:
         """A branch or loop body. What it learns about sizes does not hold outside."""
@@ -80,18 +84,22 @@ class _Walker:
         if node.target is operator.getitem:
             return args[0][args[1]]
         target = node.target
-        if getattr(target, "_schema", None) and target._schema.is_mutable:  # type: ignore[union-attr]
+        if getattr(target, "_schema", None) and target._schema.is_mutable:
             target = mutation.functional_twin(target)
         fakes, structure = _pytree.tree_flatten(node.meta.get("val"))
         if len(fakes) == 1 and isinstance(known := symbols.expression(fakes[0]), int | float):
             return known if structure.is_leaf() else [known]
         expected = [self._type(fake) for fake in fakes if fake is not None]
         origin, (name, *_) = outer or _origin(node), _names(target)
-        attempts = [functools.partial(self._decompose, node, values, origin, f) for f in decomposing.decompositions(target)]
-        if rule := _rule(target):
+        attempts: list[Callable[[], Any]] = [
+            functools.partial(self._decompose, node, values, origin, f) for f in decomposing.decompositions(target)
+        ]
+        if rule := _rule(target, COMPLEX_RULES if has_complex((args, kwargs), expected) else RULES):
             attempts.insert(0, lambda: self._apply(rule, target, args, kwargs))
         if outer:
-            results = self.lowering.attempt(origin, (args, kwargs), expected, attempts, f"it needs {name.split('.')[0]}")
+            results = self.lowering.attempt(
+                origin, (args, kwargs), expected, attempts, f"it needs {name.split('.')[0]}"
+            )
         else:
             results = self.lowering.apply(origin, (args, kwargs), expected, *attempts)
         remaining = iter(results)
@@ -120,10 +128,7 @@ class _Walker:
                 operands.append(option.value)
             else:
                 options.append(option)
-        results = invoke(self.op, rule, operands, options)
-        if any(wanted.dtype in dtypes.PARTS for wanted in self.op.expected):
-            raise NoPattern("complex numbers are not implemented")
-        return results
+        return invoke(self.op, rule, operands, options)
 
     def _decompose(self, node: Node, values: dict[Node, Any], origin: Origin, decomposition: Any) -> list[Any]:
         if self.decomposing.count(decomposition) > 1 or len(self.decomposing) > 16:
@@ -145,9 +150,9 @@ def _names(target: Any) -> list[str]:
     return [f"{namespace}::{target.__name__}"]
 
 
-def _rule(target: Any) -> Rule | None:
+def _rule(target: Any, table: OpTable) -> Rule | None:
     names = _names(target)
-    candidates = [*map(USER_RULES.get, names), *(RULES.get(name.removeprefix("aten::")) for name in names)]
+    candidates = [*map(USER_RULES.get, names), *(table.get(name.removeprefix("aten::")) for name in names)]
     return next(filter(None, candidates), None)
 
 
@@ -155,7 +160,11 @@ def _bind(target: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[
     """Each of an op's arguments, given or not, and whether it is keyword-only."""
     for position, parameter in enumerate(target._schema.arguments):
         value = args[position] if position < len(args) else kwargs.get(parameter.name, parameter.default_value)
-        is_default = parameter.has_default_value() and not isinstance(value, Value) and value == parameter.default_value
+        is_default = (
+            parameter.has_default_value()
+            and not isinstance(value, Value | complex.Complex)
+            and value == parameter.default_value
+        )
         value = tensors.dtype_of(value) if isinstance(value, torch.dtype) else value
         # The result's dtype is checked, so a rule may take it from `op.expected`.
         unread = is_default or parameter.name in _NO_EFFECT_ON_VALUES or parameter.name == "dtype"

@@ -25,7 +25,9 @@ def load(name: str | os.PathLike[str], trust_code: bool) -> Any:
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_code)
         classes = (getattr(transformers, architecture, None) for architecture in config.architectures or ())
-        loader = next((c for c in classes if isinstance(c, type) and issubclass(c, transformers.PreTrainedModel)), None)
+        loader: Any = next(
+            (c for c in classes if isinstance(c, type) and issubclass(c, transformers.PreTrainedModel)), None
+        )
         return (loader or transformers.AutoModel).from_pretrained(name, trust_remote_code=trust_code)
     except ValueError as error:
         if "trust_remote_code" in str(error):

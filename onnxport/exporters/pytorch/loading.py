@@ -17,14 +17,30 @@ import torch
 from onnxport.errors import UsageError
 from onnxport.exporters.sources import FACTORY_HINT, untrusted
 
-_OPERATOR = re.compile(r"torch\.ops\.\w+(\.(?!__class|__dict|__init)\w+){1,2}|torch\.sym_\w+|math\.\w+|_operator\.(?!attrgetter|methodcaller|call)[a-z_]+")
-_SIZE_SYNTAX = (ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Constant, ast.Load, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Tuple)
+_OPERATOR = re.compile(
+    r"torch\.ops\.\w+(\.(?!__class|__dict|__init)\w+){1,2}|torch\.sym_\w+|math\.\w+|_operator\.(?!attrgetter|methodcaller|call)[a-z_]+"
+)
+_SIZE_SYNTAX = (
+    ast.Expression,
+    ast.Call,
+    ast.keyword,
+    ast.Name,
+    ast.Constant,
+    ast.Load,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.operator,
+    ast.unaryop,
+    ast.Tuple,
+)
 
 
 def torch_file(path: Path, trust_code: bool) -> Any:
     names = zipfile.ZipFile(path).namelist() if zipfile.is_zipfile(path) else []
     if any(name.endswith("/constants.pkl") for name in names):
-        raise UsageError(f"{path} is TorchScript, which is not supported. Save the module with torch.export.save, or {FACTORY_HINT}")
+        raise UsageError(
+            f"{path} is TorchScript, which is not supported. Save the module with torch.export.save, or {FACTORY_HINT}"
+        )
     if any(name.endswith("/archive_format") for name in names):
         if not trust_code and (code := next(_code_in_program(path), None)):
             raise untrusted(path, code)
@@ -37,7 +53,9 @@ def torch_file(path: Path, trust_code: bool) -> Any:
             raise
         raise untrusted(path, "pickled Python objects") from error
     if not isinstance(loaded, torch.nn.Module):
-        raise UsageError(f"{path} holds only weights (a state_dict) and no model. Save it with torch.export.save, or {FACTORY_HINT}")
+        raise UsageError(
+            f"{path} holds only weights (a state_dict) and no model. Save it with torch.export.save, or {FACTORY_HINT}"
+        )
     return loaded
 
 

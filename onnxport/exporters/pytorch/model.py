@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -32,7 +33,9 @@ def wrap(model: Any) -> Model:
         raise UsageError("TorchScript is not supported. Pass the module that it was made from, or an ExportedProgram")
     if not callable(model):
         raise UsageError(f"a {type(model).__name__} is no model: pass a module, a function or an ExportedProgram")
-    while isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel) or hasattr(model, "_orig_mod"):
+    while isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel) or hasattr(
+        model, "_orig_mod"
+    ):
         model = getattr(model, "_orig_mod", None) or model.module  # wrappers for speed, with the same results
     if any(cls.__name__ == "PreTrainedModel" for cls in type(model).__mro__):
         wrapped: Model = frameworks.part("pytorch", "huggingface").Pretrained(model)
@@ -63,8 +66,14 @@ class Module(Model):
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        with self.state.for_inference(self.notes, self.device):
-            yield
+        threads = torch.get_num_threads()
+        try:
+            # onnxruntime runs at the same time, and OpenMP is ten times slower once its threads must share cores.
+            torch.set_num_threads(min(threads, max(1, (os.cpu_count() or 2) // 2)))
+            with self.state.for_inference(self.notes, self.device):
+                yield
+        finally:
+            torch.set_num_threads(threads)
 
     def invoke(self, arguments: Arguments) -> Any:
         return self.target(*arguments.args, **arguments.kwargs)
@@ -92,7 +101,9 @@ class Module(Model):
         with self.state.restored(set()):
             return tracing.trace(flat, self.state, arrays, self._tensors, axes), names
 
-    def trace(self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool) -> Trace:
+    def trace(
+        self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
+    ) -> Trace:
         program, names = self._export(call, arrays, axes)
         assumptions = symbols.Assumptions(program, axes)
         axes = assumptions.settle(negotiable, self.notes)
@@ -107,7 +118,11 @@ class Module(Model):
 def _as_tensor(leaf: Any) -> torch.Tensor | None:
     if isinstance(leaf, torch.Tensor):
         return leaf
-    for kinds, dtype in ((bool | torch.SymBool, torch.bool), (int | torch.SymInt, torch.int64), (float | torch.SymFloat, torch.float64)):
+    for kinds, dtype in (
+        (bool | torch.SymBool, torch.bool),
+        (int | torch.SymInt, torch.int64),
+        (float | torch.SymFloat, torch.float64),
+    ):
         if isinstance(leaf, kinds):
             return torch.full((), leaf, dtype=dtype)
     return None
@@ -127,16 +142,22 @@ class Program(Module):
         for node, example in itertools.zip_longest(symbols.user_inputs(self.program), examples):
             value = node.meta["val"]
             if isinstance(value, torch.SymInt):
-                raise UsageError(f"the program's input {node.name!r} is a dynamic integer. Export it with a tensor there")
+                raise UsageError(
+                    f"the program's input {node.name!r} is a dynamic integer. Export it with a tensor there"
+                )
             if isinstance(value, torch.Tensor):
                 has_data = type(example) is torch.Tensor and not example.is_meta
                 dims = symbols.declared_dims(self.program, value)
-                value = Spec(node.name, tensors.dtype_of(value.dtype), dims, tensors.to_array(example) if has_data else None)
+                value = Spec(
+                    node.name, tensors.dtype_of(value.dtype), dims, tensors.to_array(example) if has_data else None
+                )
             leaves.append(value)
         args, kwargs = _pytree.tree_unflatten(leaves, self.program.call_spec.in_spec)
         return Arguments(tuple(args), kwargs)
 
-    def trace(self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool) -> Trace:
+    def trace(
+        self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
+    ) -> Trace:
         values = [lowering.input(spec.dtype, dims) for spec, dims in zip(call.specs, axes.shapes, strict=True)]
         inputs = _pytree.tree_leaves(tuple(call.fill(values)))
         results = _pytree.tree_unflatten(lower_program(lowering, self.program, inputs), self.program.call_spec.out_spec)

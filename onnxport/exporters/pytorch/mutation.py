@@ -21,7 +21,10 @@ def functional_twin(target: Any) -> Any:
     wanted = [(parameter.name, str(parameter.type)) for parameter in target._schema.arguments]
     for overload in (getattr(packet, key) for key in packet.overloads()) if packet else ():
         schema = overload._schema
-        if not schema.is_mutable and [(parameter.name, str(parameter.type)) for parameter in schema.arguments] == wanted:
+        if (
+            not schema.is_mutable
+            and [(parameter.name, str(parameter.type)) for parameter in schema.arguments] == wanted
+        ):
             return overload
     return None
 
@@ -38,7 +41,7 @@ def _writes(node: Node) -> bool:
 
 
 def needs_functionalizing(module: GraphModule) -> bool:
-    """Whether a write is seen through anything but its own result. Functionalizing is slow, and most graphs need none."""
+    """Whether a write is seen through anything but its own result. Functionalizing is slow, and seldom needed."""
     inner = (child for child in module.modules() if child is not module and isinstance(child, GraphModule))
     if any(_writes(node) for child in inner for node in child.graph.nodes):
         return True

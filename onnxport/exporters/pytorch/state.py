@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 def written_by(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     """The arguments that an operator writes to."""
     schema = func._schema
-    written = []
+    written: list[Any] = []
     if schema.is_mutable or "_norm" in schema.name:  # batch norm updates its statistics without declaring it
         for position, parameter in enumerate(schema.arguments):
             if parameter.is_write or parameter.name.startswith("running_"):
@@ -31,7 +31,7 @@ class _Journal(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.fresh: set[int] = set()
         self.copies: list[tuple[torch.Tensor, torch.Tensor]] = []
 
@@ -43,9 +43,10 @@ class _Journal(TorchDispatchMode):
             if tensor.untyped_storage()._cdata not in self.fresh:
                 self.copies.append((tensor.detach(), tensor.clone()))
         result = func(*args, **kwargs)
-        is_new = isinstance(result, torch.Tensor) and result.layout == torch.strided
-        if is_new and (not func._schema.returns[0].alias_info or "lift_fresh" in func._schema.name):
-            self.fresh.add(result.untyped_storage()._cdata)
+        if "lift_fresh" in func._schema.name or not any(returned.alias_info for returned in func._schema.returns):
+            for made in result if isinstance(result, list | tuple) else [result]:
+                if isinstance(made, torch.Tensor) and made.layout == torch.strided:
+                    self.fresh.add(made.untyped_storage()._cdata)
         return result
 
     def undo(self) -> set[int]:
@@ -78,7 +79,7 @@ class Borrowed:
             if module.training and module not in modes and not isinstance(module, torch.fx.GraphModule):
                 modes[module], module.training = True, False
 
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        python_state, numpy_state = random.getstate(), np.random.get_state()
         gpus = [device] if device and device.type == "cuda" else []
         try:
             for root in self.roots if self.sets_mode else ():
@@ -95,7 +96,7 @@ class Borrowed:
             for module, training in modes.items():
                 module.training = training
             random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+            np.random.set_state(numpy_state)
 
     @contextmanager
     def restored(self, changed: set[str]) -> Iterator[None]:
@@ -109,7 +110,7 @@ class Borrowed:
             (f"{path}.{name}".lstrip("."), tensor, tensor.data)
             for path, held, _ in before
             for name, tensor in held.items()
-            if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided  # type: ignore[union-attr]
+            if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         ]
         try:
             yield

@@ -12,8 +12,9 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
 from onnxport.errors import TraceError
+from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Dim, Value
-from onnxport.signature.axes import Axes, Axis, Guard, Sizes
+from onnxport.signature.axes import Axes, Axis, Guard, Sizes, length_of
 
 
 def user_inputs(program: ExportedProgram) -> list[torch.fx.Node]:
@@ -49,7 +50,7 @@ class Symbols:
 
     def name_inputs(self, program: ExportedProgram, inputs: Sequence[Any]) -> None:
         for node, value in zip(user_inputs(program), inputs, strict=True):
-            if isinstance(value, Value):
+            if isinstance(value, Value | Complex):
                 self.learn(node.meta["val"].shape, value.dims)
 
     def dims(self, shape: Sequence[Any]) -> list[Dim | None]:
@@ -80,6 +81,13 @@ class Assumptions:
             if place := re.search(r"\[(\d+)\]\.size\(\)\[(\d+)\]$", sources[0].name):
                 self.owners[symbol] = axes.shapes[int(place[1])][int(place[2])]
 
+    @property
+    def ties_axes(self) -> bool:
+        """Whether an axis is fixed, or taken to equal one of another name."""
+        names: dict[Any, str] = {}
+        sizes = ((name, expression(size)) for name, size in self.sizes if name in self.axes.free)
+        return any(isinstance(size, int) or names.setdefault(size, name) != name for name, size in sizes)
+
     def settle(self, negotiable: bool, notes: list[str]) -> Axes:
         """The axes that remain dynamic."""
         changes: dict[str, int | str] = {}
@@ -88,7 +96,7 @@ class Assumptions:
             if isinstance(size, int):
                 line = next((guard.line for guard in self._recorded() if name in guard.axes and "==" in guard.text), "")
                 cause = f"axis {name!r} cannot be dynamic: the model fixes it at {size}" + (line and f" at {line}")
-                if not negotiable or size != self.axes.length(name, self.axes.example):
+                if not negotiable or size != length_of(name, self.axes.example):
                     raise TraceError(
                         f"{cause}. The trace holds only for {name}={size}.\n"
                         "Leave that axis out of dynamic, or keep its length symbolic there: no int(), range() or len()"
@@ -120,11 +128,13 @@ class Assumptions:
         function = compile(code, "<guard>", "eval")
 
         def holds(sizes: Sizes) -> bool:
-            lengths = {str(symbol): self.axes.length(dim, sizes) for symbol, dim in dims.items()}
+            lengths = {str(symbol): length_of(dim, sizes) for symbol, dim in dims.items()}
             try:
                 return bool(eval(function, dict(torch.fx.experimental.symbolic_shapes.SYMPY_INTERP), lengths))
             except ZeroDivisionError:
                 return False
 
         text = re.sub(r"\w+", lambda word: spelled.get(word[0], word[0]), code)
-        return Guard(text, line, tuple(name for name in self.axes.free if any(name in str(d) for d in dims.values())), holds)
+        return Guard(
+            text, line, tuple(name for name in self.axes.free if any(name in str(d) for d in dims.values())), holds
+        )

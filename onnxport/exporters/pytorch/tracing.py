@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,7 @@ from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.pytorch.state import Borrowed
+from onnxport.exporters.pytorch.symbols import Assumptions
 from onnxport.signature.axes import Axes
 
 
@@ -35,41 +37,68 @@ class _Flat(torch.nn.Module):
 
 
 def trace(
-    function: Callable[..., Any], state: Borrowed, arrays: Sequence[np.ndarray],
-    to_tensors: Callable[[Sequence[np.ndarray]], list[torch.Tensor]], axes: Axes,
-) -> ExportedProgram:  # fmt: skip
-    """PyTorch fixes an axis whose example is 0 or 1, so those are traced at a larger size if the model allows."""
-    dynamic = tuple({i: torch.export.Dim.AUTO for i, dim in enumerate(dims) if isinstance(dim, str)} for dims in axes.shapes)
-    grown = {name: max(size, min(2, axes.free[name].max or 2)) if name in axes.free else size for name, size in axes.example.items()}
+    function: Callable[..., Any],
+    state: Borrowed,
+    arrays: Sequence[np.ndarray],
+    to_tensors: Callable[[Sequence[np.ndarray]], list[torch.Tensor]],
+    axes: Axes,
+) -> ExportedProgram:
+    """At the first sizes that leave the axes free. If none do, at the first that the model accepts."""
+    dynamic = tuple(
+        {i: torch.export.Dim.AUTO for i, dim in enumerate(dims) if isinstance(dim, str)} for dims in axes.shapes
+    )
 
     def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
         example = to_tensors([boundary.resized(array, shape) for array, shape in zip(arrays, shapes, strict=True)])
         is_small = any(shape[i] < 2 for shape, places in zip(shapes, dynamic, strict=True) for i in places)
-        with _quiet(), _recording_places(), _config.patch(backed_size_oblivious=is_small):  # type: ignore[attr-defined]
+        with _quiet(), _recording_places(), _config.patch(backed_size_oblivious=is_small):
             module = _Flat(function, state.roots)
             return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
 
-    try:
+    programs, errors = [], []
+    for shapes in _shapes_to_try(axes):
         try:
-            return export(axes.at(grown))
-        except Exception:
-            if grown == axes.example:
-                raise
-            return export(axes.at(axes.example))
-    except ExportError:
-        raise
-    except GuardOnDataDependentSymNode as error:
-        raise TraceError(
-            f"Python code at {origin.user_line(origin.frames_of(error)) or 'an unknown line'} depends on the value of a "
+            programs.append(export(shapes))
+        except Exception as error:
+            errors.append(error)
+            if isinstance(error, GuardOnDataDependentSymNode | ExportError):
+                break
+        else:
+            if not Assumptions(programs[-1], axes).ties_axes:
+                return programs[-1]
+    if programs:
+        return programs[0]
+    raise _explained(errors[-1]) from errors[-1]
+
+
+def _shapes_to_try(axes: Axes) -> Iterator[list[tuple[int, ...]]]:
+    """PyTorch fixes a length of 0 or 1, also one that it derives, and ties lengths that happen to be equal."""
+    small, large = dict(axes.example), dict(axes.example)
+    for name, axis in axes.free.items():
+        for sizes, least in ((small, 2), (large, 2 * max(axes.example[name], 4))):
+            if sizes[name] < least:
+                unused = next(size for size in itertools.count(least) if size not in sizes.values())
+                sizes[name] = min(unused, axis.max or unused)
+    grown = {name: max(size, 2) if name in axes.free else size for name, size in axes.example.items()}
+    candidates = [axes.at(sizes) for sizes in (small, grown, large, axes.example) if axes.allows(sizes)]
+    return (shapes for i, shapes in enumerate(candidates) if shapes not in candidates[:i])
+
+
+def _explained(error: Exception) -> ExportError:
+    if isinstance(error, ExportError):
+        return type(error)(*error.args)
+    if isinstance(error, GuardOnDataDependentSymNode):
+        line = origin.user_line(origin.frames_of(error)) or "an unknown line"
+        return TraceError(
+            f"Python code at {line} depends on the value of a "
             "tensor, so a trace would hold for the example only.\nWrite a branch as torch.where(test, a, b) or "
             "torch.cond(test, f, g, operands), and a loop as torch.while_loop. If the test always comes out the same, "
             "state that with torch._check, or skip it under onnxport.is_exporting()"
-        ) from error
-    except Exception as error:
-        raise TraceError(
-            f"PyTorch cannot trace the model: {origin.describe(error)}\n"
-            "Give that code a branch that only uses tensor ops, under onnxport.is_exporting()"
-        ) from error
+        )
+    return TraceError(
+        f"PyTorch cannot trace the model: {origin.describe(error)}\n"
+        "Give that code a branch that only uses tensor ops, under onnxport.is_exporting()"
+    )
 
 
 @contextmanager
@@ -82,7 +111,7 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def _recording_places() -> Iterator[None]:
-    """Note the model's line for each node and each guard. PyTorch notes only lines in a `forward`, and none for guards."""
+    """Note the model's line for each node and guard. PyTorch notes only lines in a `forward`, and only for nodes."""
     create_node, get_place = TracerBase.create_node, ShapeEnv._get_sloc
 
     def create_node_with_line(*args: Any, **kwargs: Any) -> torch.fx.Node:

@@ -24,9 +24,9 @@ class _Observer(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self, watcher: Watcher, scopes: list[str], inputs: Sequence[torch.Tensor]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.watcher, self.scopes, self.count = watcher, scopes, len(inputs)
-        self.numbers = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.numbers = WeakIdKeyDictionary()
         self.last_writes: dict[int, int] = {}
         for number, tensor in enumerate(inputs):
             watcher(INPUT, [], tensors.to_array(tensor))
@@ -84,7 +84,9 @@ def _with_stable_ties(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def observed(watcher: Watcher | None, paths: Mapping[torch.nn.Module, str], inputs: Sequence[torch.Tensor]) -> Iterator[None]:
+def observed(
+    watcher: Watcher | None, paths: Mapping[torch.nn.Module, str], inputs: Sequence[torch.Tensor]
+) -> Iterator[None]:
     if watcher is None:
         yield
         return

@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import NameAttrList
 
-from onnxport import dtypes
-from onnxport.exporters.lowering import Lowering, Option, invoke
+from onnxport.exporters.lowering import Lowering, Option, has_complex, invoke
 from onnxport.exporters.tensorflow import operations, tensors
-from onnxport.exporters.tensorflow.ops import RULES
+from onnxport.exporters.tensorflow.ops import COMPLEX_RULES, RULES
 from onnxport.exporters.tensorflow.ops.variables import Resource
 from onnxport.origin import Origin
-from onnxport.patterns.graph import NoPattern, Value
+from onnxport.patterns import complex
+from onnxport.patterns.graph import NoPattern
 from onnxport.registry import USER_RULES
 
 _NO_EFFECT_ON_VALUES = frozenset(
@@ -25,12 +25,12 @@ _NO_EFFECT_ON_VALUES = frozenset(
 _NO_RESULTS_THAT_MATTER = frozenset("Assert NoOp PrintV2 DisableCopyOnRead".split())
 
 
-def lower_function(lowering: Lowering, function: Any, inputs: Sequence[Value]) -> list[Value]:
+def lower_function(lowering: Lowering, function: Any, inputs: Sequence[Any]) -> list[Any]:
     labels = {id(variable.handle): variable.name.removesuffix(":0") for variable in function.variables}
     captured = [
         Resource(tensor, labels.get(id(tensor), ""), lowering.op.graph)
         if tensor.dtype == tf.resource
-        else lowering.op.constant(tensors.to_array(tensor))
+        else complex.constant(lowering.op, tensors.to_array(tensor))
         for tensor in function.captured_inputs
     ]
     return _Walker(lowering).walk(function.graph, Origin(), *inputs, *captured)
@@ -50,18 +50,19 @@ class _Walker:
 
     def _operation(self, operation: Any, operands: list[Any], outer: Origin) -> list[Any]:
         if operation.type == "Const":
-            return [self.op.constant(operations.constant(operation))]
+            return [complex.constant(self.op, operations.constant(operation))]
         if operation.type == "Identity":
             return operands
         origin = operations.origin(operation, outer)
         if (callee := operations.callee(operation)) is not None:
             return self.walk(callee, origin, *operands)
         expected = list(map(tensors.type_of, operation.outputs))
-        rule = USER_RULES.get(operation.type) or RULES.get(operation.type)
+        table = COMPLEX_RULES if has_complex(operands, expected) else RULES
+        rule = USER_RULES.get(operation.type) or table.get(operation.type)
 
         def attempt() -> Any:
-            if rule is None or any(wanted.dtype in dtypes.PARTS for wanted in expected):
-                raise NoPattern("complex numbers are not implemented" if rule else "")
+            if rule is None:
+                raise NoPattern("")
             results = invoke(self.op, rule, list(_grouped(operation, operands)), self._options(operation, origin))
             return results if expected else []
 
@@ -73,15 +74,25 @@ class _Walker:
 
     def _options(self, operation: Any, origin: Origin) -> Iterator[Option]:
         for name, default, is_implied in _attributes(operation.type):
-            yield Option(name, value := self._plain(operation.get_attr(name), operation, origin), is_implied or value == default)
+            yield Option(
+                name, value := self._plain(operation.get_attr(name), operation, origin), is_implied or value == default
+            )
 
     def _plain(self, value: Any, operation: Any, origin: Origin) -> Any:
         if isinstance(value, list):
             return [self._plain(item, operation, origin) for item in value]
         if isinstance(value, NameAttrList):
             inputs = operation.inputs[operation.type in ("If", "StatelessIf", "Case", "StatelessCase") :]
-            return lambda *operands: self.walk(operations.function_graph(operation, value.name, inputs), origin, *operands)
-        return value.decode() if isinstance(value, bytes) else tensors.dtype_of(value) if isinstance(value, tf.DType) else value
+            return lambda *operands: self.walk(
+                operations.function_graph(operation, value.name, inputs), origin, *operands
+            )
+        return (
+            value.decode()
+            if isinstance(value, bytes)
+            else tensors.dtype_of(value)
+            if isinstance(value, tf.DType)
+            else value
+        )
 
 
 @functools.cache
@@ -94,7 +105,9 @@ def _attributes(op_type: str) -> list[tuple[str, Any, bool]]:
         default = None
         if field := attribute.default_value.WhichOneof("value"):
             default = getattr(attribute.default_value, field)
-            default = [*default.i, *default.f, *default.b, *(s.decode() for s in default.s)] if field == "list" else default
+            default = (
+                [*default.i, *default.f, *default.b, *(s.decode() for s in default.s)] if field == "list" else default
+            )
         is_implied = "type" in attribute.type or attribute.name in counts or attribute.name in _NO_EFFECT_ON_VALUES
         rows.append((attribute.name, default.decode() if isinstance(default, bytes) else default, is_implied))
     return rows

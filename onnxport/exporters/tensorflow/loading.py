@@ -44,10 +44,12 @@ def keras_file(path: Path, trust_code: bool) -> Any:
         if "safe_mode" in text or "enable_unsafe_deserialization" in text:
             raise untrusted(path, "a Lambda layer or other Python code") from error
         if "No model config" in text:
-            raise UsageError(f"{path} holds only weights and no model. Save it with model.save, or {FACTORY_HINT}") from error
+            raise UsageError(
+                f"{path} holds only weights and no model. Save it with model.save, or {FACTORY_HINT}"
+            ) from error
         if custom := re.search(r"Could not locate \w+ '(\w+)'|Unknown \w+: '(\w+)'", text):
             raise UsageError(
-                f"{path} uses {custom[1] or custom[2]}, whose code is not in the file. Write a function that imports that "
-                "code and returns keras.saving.load_model(...), and pass file.py:function"
+                f"{path} uses {custom[1] or custom[2]}, whose code is not in the file. Write a function that "
+                "imports that code and returns keras.saving.load_model(...), and pass file.py:function"
             ) from error
         raise

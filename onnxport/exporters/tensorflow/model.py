@@ -81,14 +81,14 @@ class Function(Model):
     def borrowed(self) -> Iterator[None]:
         seeds = getattr(context.context(), "_rng", None)
         generators = [(generator, generator.getstate()) for generator in (random, seeds) if generator]
-        numpy_state = np.random.get_state()  # noqa: NPY002
+        numpy_state = np.random.get_state()
         level = tf.get_logger().level
         try:
             tf.get_logger().setLevel("ERROR")  # each probe of a new size would warn of retracing
             yield
         finally:
             tf.get_logger().setLevel(level)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+            np.random.set_state(numpy_state)
             for generator, state in generators:
                 generator.setstate(state)
 
@@ -134,19 +134,30 @@ class Function(Model):
             self._plain_traces[specs] = names, function
         return names, function
 
-    def trace(self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool) -> Trace:
+    def trace(
+        self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
+    ) -> Trace:
         inputs = [lowering.input(dtypes.of(array), dims) for array, dims in zip(arrays, axes.shapes, strict=True)]
-        specs = tuple(tf.TensorSpec([d if isinstance(d, int) else None for d in x.dims], tensors.to_dtype(x.dtype)) for x in inputs)
+        specs = tuple(
+            tf.TensorSpec([d if isinstance(d, int) else None for d in x.dims], tensors.to_dtype(x.dtype))
+            for x in inputs
+        )
         names, function = self._trace(call, specs)
         return Trace(lower_function(lowering, function, inputs), names, axes)
 
 
 def _may_hold_variables(thing: Any) -> bool:
-    return isinstance(thing, tf.Module | Concrete) or type(thing).__name__ == "_UserObject" or hasattr(type(thing), "variables")
+    return (
+        isinstance(thing, tf.Module | Concrete)
+        or type(thing).__name__ == "_UserObject"
+        or hasattr(type(thing), "variables")
+    )
 
 
 def _as_tensor(leaf: Any) -> Any:
-    is_tensor = isinstance(leaf, tf.Tensor | tf.Variable | np.ndarray | np.generic | int | float) or hasattr(leaf, "__tf_tensor__")
+    is_tensor = isinstance(leaf, tf.Tensor | tf.Variable | np.ndarray | np.generic | int | float) or hasattr(
+        leaf, "__tf_tensor__"
+    )
     return tf.convert_to_tensor(leaf) if is_tensor else None
 
 
@@ -160,7 +171,11 @@ class Keras(Function):
 
     def invoke(self, arguments: Arguments) -> Any:
         """A layer that is called without `training` infers, except for those that default to training."""
-        mode = {"training": False} if getattr(self.target, "_call_has_training_arg", True) and len(arguments.args) < 2 else {}
+        mode = (
+            {"training": False}
+            if getattr(self.target, "_call_has_training_arg", True) and len(arguments.args) < 2
+            else {}
+        )
         result = super().invoke(Arguments(arguments.args, {**mode, **arguments.kwargs}))
         names = getattr(self.target, "output_names", None)
         outputs = result if isinstance(result, list | tuple) else [result]

@@ -41,7 +41,11 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
         raise
     except Exception as error:
         has_dynamic = any(not spec.shape.is_fully_defined() for spec in specs)
-        hint = "A dynamic axis has the length None in x.shape: read it with tf.shape(x). Otherwise, g" if has_dynamic else "G"
+        hint = (
+            "A dynamic axis has the length None in x.shape: read it with tf.shape(x). Otherwise, g"
+            if has_dynamic
+            else "G"
+        )
         raise TraceError(
             f"TensorFlow cannot trace the model: {describe(error)}\n"
             f"{hint}ive that code a branch that only uses tensor ops, under onnxport.is_exporting()"

@@ -62,7 +62,9 @@ def run(function: Any, inputs: Sequence[Any], watcher: Watcher) -> list[Any]:
 
 def _needs_xla(graph: Any) -> bool:
     """On a CPU, only XLA convolves with the channels first."""
-    return any(op.type.startswith("Conv") and op.get_attr("data_format").startswith(b"NC") for op in graph.get_operations())
+    return any(
+        op.type.startswith("Conv") and op.get_attr("data_format").startswith(b"NC") for op in graph.get_operations()
+    )
 
 
 def _execute(operation: Any, inputs: Sequence[Any]) -> list[Any]:

@@ -63,7 +63,10 @@ class Builder:
             return self.add_node(op_type, operands, attrs, outputs)
         return self._share(
             (op_type, *operands, repr(attrs), outputs),
-            lambda: kernels.close_gap(self, schema, operands, attrs, outputs) or self.build(op_type, operands, attrs, outputs),
+            lambda: (
+                kernels.close_gap(self, schema, operands, attrs, outputs)
+                or self.build(op_type, operands, attrs, outputs)
+            ),
         )
 
     def revisit(self, node: Node) -> Sequence[Value]:
@@ -72,7 +75,9 @@ class Builder:
             return node.results
         if node.op_type in SHORTCUTS and (equal := SHORTCUTS[node.op_type](self, *node.operands, **node.attrs)):
             return [equal]
-        return self._share((node.op_type, *node.operands, repr(node.attrs), len(node.results)), lambda: list(node.results))
+        return self._share(
+            (node.op_type, *node.operands, repr(node.attrs), len(node.results)), lambda: list(node.results)
+        )
 
     def _share(self, key: tuple[Any, ...], make: Callable[[], list[Value]]) -> list[Value]:
         results = self._shared.get(key)
@@ -80,7 +85,9 @@ class Builder:
             results = self._shared[key] = make()
         return results
 
-    def build(self, op_type: str, operands: Sequence[Value | None], attrs: dict[str, Any], count: int = 1) -> list[Value]:
+    def build(
+        self, op_type: str, operands: Sequence[Value | None], attrs: dict[str, Any], count: int = 1
+    ) -> list[Value]:
         """Add exactly this operator, or its result if the operands are small constants."""
         types = inference.infer(op_type, self.opset, operands, attrs, count)
         if folding.can_fold(op_type, attrs) and all(v is None or v.is_constant for v in operands):
@@ -88,13 +95,20 @@ class Builder:
             shapes = [dims, *(v.dims for v in operands if v)]
             if dtype != dtypes.STRING and all(sizes.at_most(shape, folding.SMALL) for shape in shapes):
                 try:
-                    return [self.constant(folding.fold(op_type, [v and v.array for v in operands], attrs, dtype))]
+                    return [
+                        self.constant(folding.fold(op_type, [v.array if v else None for v in operands], attrs, dtype))
+                    ]
                 except (IndexError, ValueError):
                     pass  # it may lie in a branch that never runs, so leave the error to run time
         return self.add_node(op_type, operands, attrs, types)
 
     def add_node(
-        self, op_type: str, operands: Sequence[Value | None], attrs: dict[str, Any], types: Sequence[Type], domain: str = ""
+        self,
+        op_type: str,
+        operands: Sequence[Value | None],
+        attrs: dict[str, Any],
+        types: Sequence[Type],
+        domain: str = "",
     ) -> list[Value]:
         results = [self.value(type_) for type_ in types]
         attributes = [] if domain else [schemas.schema(op_type, self.opset).attribute(*item) for item in attrs.items()]
@@ -114,10 +128,12 @@ class Builder:
         """Turn Python literals into constants, each in the dtype of the operands that it must match."""
         bound: dict[str, DType] = {}
         for position, given in enumerate(inputs):
-            if isinstance(given, Value) and bound.setdefault(schema.input_type(position), given.dtype) != given.dtype:
-                if schema.definition.name not in ("Loop", "Scan"):
-                    words = f"{dtypes.word(bound[schema.input_type(position)])} and {dtypes.word(given.dtype)}"
-                    raise NoPattern(f"ONNX's {schema.definition.name} needs operands of one dtype, not {words}")
+            differs = (
+                isinstance(given, Value) and bound.setdefault(schema.input_type(position), given.dtype) != given.dtype
+            )
+            if differs and schema.definition.name not in ("Loop", "Scan"):
+                words = f"{dtypes.word(bound[schema.input_type(position)])} and {dtypes.word(given.dtype)}"
+                raise NoPattern(f"ONNX's {schema.definition.name} needs operands of one dtype, not {words}")
         operands: list[Value | None] = []
         for position, given in enumerate(inputs):
             if given is not None and not isinstance(given, Value):

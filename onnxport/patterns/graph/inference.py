@@ -23,7 +23,9 @@ _MAX_DATA = 32
 """Constants up to this size are shown to ONNX's inference: they may be axes, pads or shapes."""
 
 
-def infer(op_type: str, opset: int, operands: Sequence[Value | None], attrs: Mapping[str, Any], count: int) -> list[Type]:
+def infer(
+    op_type: str, opset: int, operands: Sequence[Value | None], attrs: Mapping[str, Any], count: int
+) -> list[Type]:
     if op_type in schemas.ELEMENTWISE:
         given = [value for value in operands if value is not None]
         return [Type(_elementwise_dtype(op_type, given, attrs), broadcast([value.known_dims for value in given]))]

@@ -56,14 +56,16 @@ def tensor_dtypes(names: Sequence[str]) -> frozenset[DType]:
 def schema(op_type: str, opset: int) -> Schema:
     if not onnx.defs.has(op_type, opset):
         later = onnx.defs.has(op_type)
-        raise NoPattern(f"ONNX has no {op_type} " + (f"in opset {opset}: choose a later opset" if later else "operator"))
-    definition = onnx.defs.get_schema(op_type, opset)
+        raise NoPattern(
+            f"ONNX has no {op_type} " + (f"in opset {opset}: choose a later opset" if later else "operator")
+        )
+    definition: Any = onnx.defs.get_schema(op_type, opset)
     return Schema(
         definition,
         tuple(formal.type_str for formal in definition.inputs),
         tuple(formal.type_str for formal in definition.outputs),
         {formal.type_str: tensor_dtypes(list(formal.types)) for formal in definition.inputs},
-        {name: ir.AttributeType(int(formal.type)) for name, formal in definition.attributes.items()},
+        {name: ir.AttributeType[formal.type.name] for name, formal in definition.attributes.items()},
     )
 
 
@@ -76,7 +78,9 @@ COMPARISONS = frozenset("Equal Greater GreaterOrEqual Less LessOrEqual".split())
 ELEMENTWISE = (
     UNARY
     | COMPARISONS
-    | frozenset("Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Clip Div Max Min Mod Mul Or Pow PRelu Sub Where Xor".split())
+    | frozenset(
+        "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Clip Div Max Min Mod Mul Or Pow PRelu Sub Where Xor".split()
+    )
 )
 REDUCTIONS = frozenset(
     "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare".split()

@@ -57,7 +57,7 @@ def _transpose(op: Builder, x: Value, perm: list[int] | None = None) -> Value | 
     if list(perm) == sorted(perm):
         return x
     inner = x.made_by("Transpose")
-    return inner and op.Transpose(inner.operands[0], perm=[inner.attrs["perm"][axis] for axis in perm])
+    return op.Transpose(inner.operands[0], perm=[inner.attrs["perm"][axis] for axis in perm]) if inner else None
 
 
 def _undoes(op_type: str) -> Callable[..., Value | None]:
@@ -89,7 +89,9 @@ def _pick(op: Builder, x: Value, positions: Any) -> Value | None:
     if not joined or not positions or any(part.numel is None for part in joined.operands):
         return None
     slots = [(part, i) for part in joined.operands for i in range(part.numel or 0)]
-    parts = [part if part.numel == 1 else op.Slice(part, [i], [i + 1], [0]) for part, i in (slots[p] for p in positions)]
+    parts = [
+        part if part.numel == 1 else op.Slice(part, [i], [i + 1], [0]) for part, i in (slots[p] for p in positions)
+    ]
     return op.Concat(*parts, axis=0)
 
 
@@ -120,7 +122,7 @@ def _where(op: Builder, condition: Value, a: Value, b: Value) -> Value | None:
 
 def _not(op: Builder, x: Value) -> Value | None:
     inner = x.made_by("Not")
-    return inner and inner.operands[0]
+    return inner.operands[0] if inner else None
 
 
 SHORTCUTS: dict[str, Callable[..., Value | None]] = {

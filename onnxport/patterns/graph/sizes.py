@@ -96,7 +96,9 @@ def elements(op: Builder, x: Value, depth: int = 0) -> list[Size]:
         first = node.operands[0]
         if node.op_type == "Shape":
             if first.known_dims is not None:
-                return [op.dim(first, axis) for axis in range(first.rank)[node.attrs.get("start") : node.attrs.get("end")]]
+                return [
+                    op.dim(first, axis) for axis in range(first.rank)[node.attrs.get("start") : node.attrs.get("end")]
+                ]
         elif node.op_type == "Concat":
             if x.rank == 1 or (node.attrs["axis"] == 0 and x.rank == 2):
                 return [item for part in node.operands for item in elements(op, part, depth + 1)]

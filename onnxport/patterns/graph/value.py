@@ -60,7 +60,7 @@ class Value(ir.Value):
 
     @property  # type: ignore[misc]
     def dtype(self) -> DType:
-        return self._type.dtype  # type: ignore[union-attr]
+        return cast(ir.TensorType, self._type).dtype
 
     @property
     def dims(self) -> tuple[Dim, ...]:

@@ -22,7 +22,9 @@ _WIDER = (dtypes.UINT8, dtypes.INT32, dtypes.INT64, dtypes.UINT64, dtypes.FLOAT3
 _SAME_BITS = frozenset("BitShift CumSum Einsum MatMul Neg NonZero OneHot Pad Trilu Where".split())
 """Ops that give the same bits for int64 as for uint64."""
 
-_DEFINED_AS_FUNCTIONS = frozenset("Attention GroupNormalization HardSwish Mish RMSNormalization RotaryEmbedding".split())
+_DEFINED_AS_FUNCTIONS = frozenset(
+    "Attention GroupNormalization HardSwish Mish RMSNormalization RotaryEmbedding".split()
+)
 """onnxruntime expands these into other ops, of which some take only float32."""
 
 
@@ -36,7 +38,9 @@ def close_gap(
         return [integers.INEXACT[op_type](op, *operands, **attrs)]
     for position, operand in enumerate(operands):
         variable = schema.input_type(position)
-        if operand is None or operand.dtype in (usable := _usable(op_type, op.opset, variable, schema.allowed[variable])):
+        if operand is None or operand.dtype in (
+            usable := _usable(op_type, op.opset, variable, schema.allowed[variable])
+        ):
             continue
         dtype = operand.dtype
         formulas = booleans.FORMULAS if dtype == dtypes.BOOL else integers.FORMULAS if dtype in dtypes.INTEGERS else {}
@@ -46,7 +50,9 @@ def close_gap(
         if dtype == dtypes.UINT64 and op_type in integers.ORDERED:
             return integers.in_signed_order(op, op_type, operands, attrs, count)
         stand_in = _stand_in(op, op_type, dtype, usable)
-        moved = [v and (op.cast(v, stand_in) if schema.input_type(i) == variable else v) for i, v in enumerate(operands)]
+        moved = [
+            v and (op.cast(v, stand_in) if schema.input_type(i) == variable else v) for i, v in enumerate(operands)
+        ]
         results = op.emit(op_type, *moved, outputs=count, **attrs)
         return [op.cast(v, dtype) if schema.output_type(i) == variable else v for i, v in enumerate(results)]
     return None
@@ -67,7 +73,9 @@ def _stand_in(op: Builder, op_type: str, dtype: DType, usable: frozenset[DType])
 
 @cache
 def _usable(op_type: str, opset: int, variable: str, allowed: frozenset[DType]) -> frozenset[DType]:
-    listed = [types[variable] for first, last, types in _kernels()[op_type] if first <= opset <= last and variable in types]
+    listed = [
+        types[variable] for first, last, types in _kernels()[op_type] if first <= opset <= last and variable in types
+    ]
     if not listed and op_type not in _DEFINED_AS_FUNCTIONS:
         return allowed
     runnable = tensor_dtypes([name for names in listed for name in names]) or frozenset({dtypes.FLOAT32})

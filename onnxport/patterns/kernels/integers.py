@@ -23,7 +23,9 @@ def _power(op: Builder, base: Value, exponent: Value) -> Value:
         return [op.Where(op.Equal(op.Mod(bits, 2), 1), result * square, result), square * square, bits / 2]
 
     ones, base, bits = shapes.broadcast_all(op, [op.constant(1, base.dtype), base, op.Abs(exponent)])
-    result = control.while_loop(op, lambda r, s, bits: op.Greater(op.ReduceMax(bits, keepdims=0), 0), step, [ones, base, bits])[0]
+    result = control.while_loop(
+        op, lambda r, s, bits: op.Greater(op.ReduceMax(bits, keepdims=0), 0), step, [ones, base, bits]
+    )[0]
     return op.Where(op.And(op.Less(exponent, 0), op.Not(op.Equal(op.Abs(base), 1))), 0, result)
 
 
@@ -93,7 +95,9 @@ def in_signed_order(
 ) -> list[Value]:
     """Run an op that only compares on uint64: flipping the top bit maps its order onto that of int64."""
     top = op.constant(2**63, dtypes.UINT64)
-    results = op.emit(op_type, op.cast(op.BitwiseXor(operands[0], top), dtypes.INT64), *operands[1:], outputs=count, **attrs)
+    results = op.emit(
+        op_type, op.cast(op.BitwiseXor(operands[0], top), dtypes.INT64), *operands[1:], outputs=count, **attrs
+    )
     if op_type.startswith("Arg"):
         return results
     return [op.BitwiseXor(op.cast(results[0], dtypes.UINT64), top), *results[1:]]

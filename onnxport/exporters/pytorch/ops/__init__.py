@@ -1,6 +1,8 @@
-"""PyTorch's ops, by family. Importing a family adds its rules to the table."""
+"""PyTorch's ops. Each module here is one family, and adds its rules to the tables."""
 
-from onnxport.exporters.pytorch.ops import activations, arithmetic, control, creation, indexing, layers, numbers, reductions, shapes
-from onnxport.exporters.pytorch.ops.table import RULES
+from onnxport.exporters.lowering import import_families
+from onnxport.exporters.pytorch.ops.table import COMPLEX_RULES, RULES
 
-__all__ = ["RULES", "activations", "arithmetic", "control", "creation", "indexing", "layers", "numbers", "reductions", "shapes"]
+__all__ = ["COMPLEX_RULES", "RULES"]
+
+import_families(__name__, __path__)

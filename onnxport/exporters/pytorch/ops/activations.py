@@ -18,7 +18,9 @@ RULES.add(
         "leaky_relu": lambda op, x, slope: op.LeakyRelu(x, alpha=slope),
         "elu": lambda op, x, alpha, scale: op.Elu(x, alpha=alpha) * scale,
         "celu": lambda op, x, alpha: op.Elu(x / alpha) * alpha,
-        "prelu": lambda op, x, slope: op.PRelu(x, shapes.along(op, slope, 1, x.rank) if slope.numel != 1 else shapes.reshape(op, slope, [])),
+        "prelu": lambda op, x, slope: op.PRelu(
+            x, shapes.along(op, slope, 1, x.rank) if slope.numel != 1 else shapes.reshape(op, slope, [])
+        ),
         "softmax.int _softmax": lambda op, x, dim, _: activations.softmax(op, to_result(op, x), dim),
         "log_softmax.int _log_softmax": lambda op, x, dim, _: activations.softmax(op, to_result(op, x), dim, log=True),
     }

@@ -9,8 +9,11 @@ from onnxport.exporters.pytorch.ops.table import RULES, compared, promoted, to_d
 from onnxport.patterns import arithmetic, division, special
 from onnxport.patterns.graph import Builder, Value
 
+_SAME_NAME = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Neg Reciprocal Sin Sinh Sqrt Tan Tanh"
+)
 RULES.rename(
-    {name.lower(): name for name in "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Neg Reciprocal Sin Sinh Sqrt Tan Tanh".split()}
+    {name.lower(): name for name in _SAME_NAME.split()}
     | {
         "mul": "Mul",
         "div.Tensor div.Scalar true_divide": "Div",

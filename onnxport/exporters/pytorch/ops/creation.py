@@ -19,8 +19,8 @@ def _random_integers(op: Builder, low: Size, high: Size, shape: list[Size]) -> V
 
 RULES.add(
     {
-        "alias clone contiguous detach detach_copy lift_fresh lift_fresh_copy alias_copy positive resolve_conj resolve_neg "
-        "prims::clone prims::view_of": lambda op, x: x,
+        "alias clone contiguous detach detach_copy lift_fresh lift_fresh_copy alias_copy positive "
+        "resolve_conj resolve_neg prims::clone prims::view_of": lambda op, x: x,
         "to _to_copy type_as prims::convert_element_type": lambda op, x, *_, copy=False: to_result(op, x),
         "copy": lambda op, x, source: shapes.broadcast_to(op, to_result(op, source), op.shape(x)),
         "scalar_tensor": to_result,
@@ -35,9 +35,13 @@ RULES.add(
         "new_zeros new_empty": lambda op, x, shape: _full(op, shape, 0),
         "new_ones": lambda op, x, shape: _full(op, shape, 1),
         "arange.default": lambda op, stop: shapes.arange(op, 0, stop, 1, result_dtype(op)),
-        "arange.start arange.start_step": lambda op, start, stop, step=1: shapes.arange(op, start, stop, step, result_dtype(op)),
+        "arange.start arange.start_step": lambda op, start, stop, step=1: shapes.arange(
+            op, start, stop, step, result_dtype(op)
+        ),
         "prims::iota": lambda op, n, *, start, step: to_result(op, shapes.arange(op, 0, n) * step + start),
-        "eye": lambda op, rows, columns=None: to_result(op, indexing.eye(op, rows, rows if columns is None else columns)),
+        "eye": lambda op, rows, columns=None: to_result(
+            op, indexing.eye(op, rows, rows if columns is None else columns)
+        ),
         "rand": lambda op, shape: random.uniform(op, shape, result_dtype(op)),
         "randn": lambda op, shape: random.normal(op, shape, result_dtype(op)),
         "rand_like": lambda op, x: random.uniform(op, op.shape(x), result_dtype(op)),

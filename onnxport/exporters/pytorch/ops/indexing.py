@@ -10,7 +10,16 @@ from onnxport.patterns import cumulative, indexing, scatter, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.patterns.indexing import Span
 
-_REDUCTIONS = {None: None, "sum": "add", "add": "add", "prod": "mul", "multiply": "mul", "mean": "mean", "amax": "max", "amin": "min"}
+_REDUCTIONS = {
+    None: None,
+    "sum": "add",
+    "add": "add",
+    "prod": "mul",
+    "multiply": "mul",
+    "mean": "mean",
+    "amax": "max",
+    "amin": "min",
+}
 
 
 def _index_select(op: Builder, x: Value, dim: int, index: Value) -> Value:
@@ -37,7 +46,14 @@ def _scatter(
 
 
 def _index_reduce(
-    op: Builder, x: Value, dim: int, index: Value, source: Value, reduce: str | None = None, *, include_self: bool = True
+    op: Builder,
+    x: Value,
+    dim: int,
+    index: Value,
+    source: Value,
+    reduce: str | None = None,
+    *,
+    include_self: bool = True,
 ) -> Value:
     return scatter.put_slices(op, x, index, source, dim, _REDUCTIONS[reduce], include_self=include_self)
 
@@ -52,19 +68,31 @@ RULES.add(
         "gather": lambda op, x, dim, index, *, sparse_grad: indexing.take_along(op, x, index, dim),
         "take": lambda op, x, index: indexing.take(op, shapes.flatten(op, x), index),
         "nonzero": indexing.nonzero,
-        "masked_select": lambda op, *pair: op.Compress(*(shapes.flatten(op, x) for x in shapes.broadcast_all(op, pair)), axis=0),
+        "masked_select": lambda op, *pair: op.Compress(
+            *(shapes.flatten(op, x) for x in shapes.broadcast_all(op, pair)), axis=0
+        ),
         "tril": lambda op, x, offset: indexing.band(op, x, None, offset),
         "triu": lambda op, x, offset: indexing.band(op, x, -offset, None),
         "diagonal.default diagonal_copy": _diagonal,
         "unfold unfold_copy": _unfold,
-        "repeat_interleave.Tensor": lambda op, n, *, output_size: to_result(op, cumulative.repeat_by_counts(op, op.cast(n, dtypes.INT64))),
-        "slice_scatter": lambda op, x, source, dim, start, stop, step: scatter.put_span(op, x, Span(start, stop, step), source, dim),
-        "select_scatter": lambda op, x, source, dim, i: scatter.put_slices(op, x, op.tensor([i]), shapes.unsqueeze(op, source, dim), dim),
+        "repeat_interleave.Tensor": lambda op, n, *, output_size: to_result(
+            op, cumulative.repeat_by_counts(op, op.cast(n, dtypes.INT64))
+        ),
+        "slice_scatter": lambda op, x, source, dim, start, stop, step: scatter.put_span(
+            op, x, Span(start, stop, step), source, dim
+        ),
+        "select_scatter": lambda op, x, source, dim, i: scatter.put_slices(
+            op, x, op.tensor([i]), shapes.unsqueeze(op, source, dim), dim
+        ),
         "scatter scatter_reduce": _scatter,
         "scatter_add": lambda op, x, dim, index, source: _scatter(op, x, dim, index, source, "add"),
         "index_copy index_reduce": _index_reduce,
-        "index_add": lambda op, x, dim, index, source, *, alpha: _index_reduce(op, x, dim, index, source * to_result(op, alpha), "add"),
-        "index_put _unsafe_index_put": lambda op, x, at, values, add: scatter.put(op, x, at, to_result(op, values), "add" if add else None),
+        "index_add": lambda op, x, dim, index, source, *, alpha: _index_reduce(
+            op, x, dim, index, source * to_result(op, alpha), "add"
+        ),
+        "index_put _unsafe_index_put": lambda op, x, at, values, add: scatter.put(
+            op, x, at, to_result(op, values), "add" if add else None
+        ),
     }
 )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES, per_axis, to_result
-from onnxport.patterns import attention, convolution, linear, normalization, pooling, resize, shapes
+from onnxport.patterns import attention, convolution, linear, normalization, pooling, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
 from onnxport.registry import Rule
@@ -28,16 +28,26 @@ RULES.add(
         "matmul mm bmm mv dot": lambda op, a, b: linear.matmul(op, a, b),
         "addmm baddbmm addmv": _added_to_product,
         "linear": linear.dense,
-        "einsum": lambda op, equation, operands, *, path: linear.einsum(op, equation, [to_result(op, x) for x in operands]),
+        "einsum": lambda op, equation, operands, *, path: linear.einsum(
+            op, equation, [to_result(op, x) for x in operands]
+        ),
     }
 )
 
 
 @RULES("scaled_dot_product_attention")
 def scaled_dot_product_attention(
-    op: Builder, query: Value, key: Value, value: Value, mask: Value | None, dropout_p: float, is_causal: bool,
-    *, scale: float | None, enable_gqa: bool,
-) -> Value:  # fmt: skip
+    op: Builder,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value | None,
+    dropout_p: float,
+    is_causal: bool,
+    *,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Value:
     if dropout_p:
         raise NoPattern("dropout_p above 0 is not implemented")
     return attention.attention(op, query, key, value, mask, causal=is_causal, scale=scale, grouped=enable_gqa)
@@ -50,19 +60,40 @@ def _batched(op: Builder, x: Value, count: int, function: Callable[[Value], Valu
 
 def _window(size: Sequence[Any], stride: Ints, pads: Ints, dilation: Ints) -> Window:
     count = len(size)
-    return Window.of(size, per_axis(stride or size, count), per_axis(dilation, count), [(p, p) for p in per_axis(pads, count)])
+    return Window.of(
+        size, per_axis(stride or size, count), per_axis(dilation, count), [(p, p) for p in per_axis(pads, count)]
+    )
 
 
 @RULES("conv1d conv2d conv3d")
-def conv(op: Builder, x: Value, weight: Value, bias: Value | None, stride: Ints, pads: Ints | str, dilation: Ints, groups: int) -> Value:
+def conv(
+    op: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Ints,
+    pads: Ints | str,
+    dilation: Ints,
+    groups: int,
+) -> Value:
     window = _window(convolution.kernel_size(weight), stride, [0] if isinstance(pads, str) else pads, dilation)
-    window = window.same(op, [0] * len(window.size)) if pads == "same" else window  # the stride is 1, so lengths do not matter
+    window = (
+        window.same(op, [0] * len(window.size)) if pads == "same" else window
+    )  # the stride is 1, so lengths do not matter
     return _batched(op, x, weight.rank - 2, lambda x: convolution.conv(op, x, weight, bias, window, groups))
 
 
 @RULES("conv_transpose1d conv_transpose2d conv_transpose3d")
 def conv_transpose(
-    op: Builder, x: Value, weight: Value, bias: Value | None, stride: Ints, pads: Ints, extra: Ints, groups: int, dilation: Ints
+    op: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Ints,
+    pads: Ints,
+    extra: Ints,
+    groups: int,
+    dilation: Ints,
 ) -> Value:
     count = weight.rank - 2
     cuts = [(p, p - more) for p, more in zip(per_axis(pads, count), per_axis(extra, count), strict=True)]
@@ -72,9 +103,17 @@ def conv_transpose(
 
 @RULES("convolution")
 def any_convolution(
-    op: Builder, x: Value, weight: Value, bias: Value | None, stride: Ints, pads: Ints, dilation: Ints,
-    transposed: bool, extra: Ints, groups: int,
-) -> Value:  # fmt: skip
+    op: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: Ints,
+    pads: Ints,
+    dilation: Ints,
+    transposed: bool,
+    extra: Ints,
+    groups: int,
+) -> Value:
     if transposed:
         return conv_transpose(op, x, weight, bias, stride, pads, extra, groups, dilation)
     return conv(op, x, weight, bias, stride, pads, dilation, groups)
@@ -84,21 +123,36 @@ def _max_pool(count: int) -> Rule:
     def rule(op: Builder, x: Value, size: Ints, stride: Ints, pads: Ints, dilation: Ints, ceil: bool) -> list[Value]:
         window = _window(per_axis(size, count), stride, pads, dilation)
         patterns = [pooling.max_pool, pooling.max_pool_indices][: len(op.expected)]
-        return [_batched(op, x, count, functools.partial(pattern, op, window=window, ceil=ceil)) for pattern in patterns]
+        return [
+            _batched(op, x, count, functools.partial(pattern, op, window=window, ceil=ceil)) for pattern in patterns
+        ]
 
     return rule
 
 
 def _avg_pool(count: int) -> Rule:
-    def rule(op: Builder, x: Value, size: Ints, stride: Ints, pads: Ints, ceil: bool, count_pads: bool, divisor: int | None = None) -> Value:
+    def rule(
+        op: Builder,
+        x: Value,
+        size: Ints,
+        stride: Ints,
+        pads: Ints,
+        ceil: bool,
+        count_pads: bool,
+        divisor: int | None = None,
+    ) -> Value:
         window = _window(per_axis(size, count), stride, pads, [1])
-        return _batched(op, x, count, lambda x: pooling.avg_pool(op, x, window, count_pads=count_pads, ceil=ceil, divisor=divisor))
+        return _batched(
+            op, x, count, lambda x: pooling.avg_pool(op, x, window, count_pads=count_pads, ceil=ceil, divisor=divisor)
+        )
 
     return rule
 
 
 def _adaptive_pool(count: int, maximum: bool) -> Rule:
-    return lambda op, x, lengths: _batched(op, x, count, lambda x: pooling.adaptive_pool(op, x, per_axis(lengths, count), maximum=maximum))
+    return lambda op, x, lengths: _batched(
+        op, x, count, lambda x: pooling.adaptive_pool(op, x, per_axis(lengths, count), maximum=maximum)
+    )
 
 
 for _count in (1, 2, 3):
@@ -112,41 +166,8 @@ for _count in (1, 2, 3):
     )
 
 
-def _resized_to(op: Builder, x: Value, lengths: Sequence[Size] | None, scales: Sequence[Any]) -> tuple[Sequence[Size], resize.Steps]:
-    """The `.vec` overloads pass the scales as one list, and the others one by one."""
-    factors = list(scales[0] or [None] * (x.rank - 2)) if len(scales) == 1 and not isinstance(scales[0], float) else list(scales)
-    if lengths is None:
-        lengths = [
-            have * int(f) if float(f).is_integer() else op.size(op.cast(op.tensor(have, dtypes.FLOAT64) * f, dtypes.INT64))
-            for have, f in zip(op.shape(x)[2:], factors, strict=True)
-        ]
-    return lengths, [1 / f if f else None for f in factors]
-
-
-def _nearest(grid: resize.Grid) -> Rule:
-    def rule(op: Builder, x: Value, size: Sequence[Size] | None, *scales: Any) -> Value:
-        lengths, steps = _resized_to(op, x, size, scales)
-        return resize.nearest(op, x, lengths, grid, steps)
-
-    return rule
-
-
-def _interpolation(cubic: float | None) -> Rule:
-    def rule(op: Builder, x: Value, size: Sequence[Size] | None, align_corners: bool, *scales: Any) -> Value:
-        if not x.is_float:
-            raise NoPattern("only floats can be interpolated")
-        lengths, steps = _resized_to(op, x, size, scales)
-        return resize.interpolate(op, x, lengths, "align_corners" if align_corners else "half_pixel", steps, cubic=cubic)
-
-    return rule
-
-
 RULES.add(
     {
-        "upsample_nearest1d upsample_nearest2d upsample_nearest3d": _nearest("asymmetric"),
-        "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d": _nearest("half_pixel"),
-        "upsample_linear1d upsample_bilinear2d upsample_trilinear3d": _interpolation(None),
-        "upsample_bicubic2d": _interpolation(-0.75),
         "layer_norm": lambda op, x, shape, w, b, eps, *_: normalization.layer_norm(op, x, len(shape), w, b, eps),
         "group_norm": lambda op, x, groups, w, b, eps, *_: normalization.group_norm(op, x, groups, w, b, eps),
     }
@@ -161,9 +182,17 @@ def rms_norm(op: Builder, x: Value, shape: Sequence[Size], weight: Value | None,
 
 @RULES("batch_norm")
 def batch_norm(
-    op: Builder, x: Value, weight: Value | None, bias: Value | None, mean: Value, variance: Value,
-    use_batch: bool, momentum: float, eps: float, *_: Any,
-) -> Value:  # fmt: skip
+    op: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    mean: Value,
+    variance: Value,
+    use_batch: bool,
+    momentum: float,
+    eps: float,
+    *_: Any,
+) -> Value:
     if use_batch:
         return normalization.affine(op, normalization.standardize(op, x, [0, *range(2, x.rank)], eps), weight, bias, 1)
     return normalization.batch_norm(op, x, mean, variance, weight, bias, eps)
@@ -171,9 +200,17 @@ def batch_norm(
 
 @RULES("instance_norm")
 def instance_norm(
-    op: Builder, x: Value, weight: Value | None, bias: Value | None, mean: Value, variance: Value,
-    use_input: bool, momentum: float, eps: float, *_: Any,
-) -> Value:  # fmt: skip
+    op: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    mean: Value,
+    variance: Value,
+    use_input: bool,
+    momentum: float,
+    eps: float,
+    *_: Any,
+) -> Value:
     if use_input:
         return normalization.group_norm(op, x, op.dim(x, 1), weight, bias, eps)
     return normalization.batch_norm(op, x, mean, variance, weight, bias, eps)

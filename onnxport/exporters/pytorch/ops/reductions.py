@@ -12,11 +12,15 @@ from onnxport.registry import Rule
 
 
 def _over_dims(pattern: Rule) -> Rule:
-    return lambda op, x, dim=None, keepdim=False: to_result(op, pattern(op, to_result(op, x), all_if_empty(dim), keepdim))
+    return lambda op, x, dim=None, keepdim=False: to_result(
+        op, pattern(op, to_result(op, x), all_if_empty(dim), keepdim)
+    )
 
 
 def _logical(pattern: Rule) -> Rule:
-    return lambda op, x, dim=None, keepdim=False: to_result(op, pattern(op, x, [dim] if isinstance(dim, int) else dim, keepdim))
+    return lambda op, x, dim=None, keepdim=False: to_result(
+        op, pattern(op, x, [dim] if isinstance(dim, int) else dim, keepdim)
+    )
 
 
 def _arg_extreme(op: Builder, x: Value, dim: int | None, keepdim: bool, *, smallest: bool) -> Value:
@@ -26,7 +30,10 @@ def _arg_extreme(op: Builder, x: Value, dim: int | None, keepdim: bool, *, small
 
 
 def _extreme_and_place(op: Builder, x: Value, dim: int, keepdim: bool, *, smallest: bool) -> list[Value]:
-    return [reductions.extreme(op, x, [dim], keepdim, smallest=smallest), _arg_extreme(op, x, dim, keepdim, smallest=smallest)]
+    return [
+        reductions.extreme(op, x, [dim], keepdim, smallest=smallest),
+        _arg_extreme(op, x, dim, keepdim, smallest=smallest),
+    ]
 
 
 def _variance(op: Builder, x: Value, dim: Any, *, correction: float | None, keepdim: bool = False) -> Value:
@@ -53,7 +60,9 @@ RULES.add(
         "min.dim": functools.partial(_extreme_and_place, smallest=True),
         "var.correction": _variance,
         "prims::var": lambda op, x, dims, correction: reductions.variance(op, x, dims, correction=correction),
-        "linalg_vector_norm": lambda op, x, order, dim, keep: reductions.norm(op, to_result(op, x), order, all_if_empty(dim), keep),
+        "linalg_vector_norm": lambda op, x, order, dim, keep: reductions.norm(
+            op, to_result(op, x), order, all_if_empty(dim), keep
+        ),
         "cumsum": lambda op, x, dim: cumulative.cumsum(op, to_result(op, x), dim),
         "cumprod": lambda op, x, dim: cumulative.cumprod(op, to_result(op, x), dim),
         "sort.default": lambda op, x, dim, descending: sorting.sort(op, x, dim, descending=descending),
@@ -68,9 +77,14 @@ def topk(op: Builder, x: Value, k: Size, dim: int, largest: bool, is_sorted: boo
 
 
 @RULES("searchsorted")
-def searchsorted(op: Builder, edges: Value, values: Any, *, out_int32: bool, right: bool, side: str | None = None) -> Value:
+def searchsorted(
+    op: Builder, edges: Value, values: Any, *, out_int32: bool, right: bool, side: str | None = None
+) -> Value:
     dtype = common_dtype(edges, values)
-    return to_result(op, sorting.search_sorted(op, op.cast(edges, dtype), to_dtype(op, values, dtype), right=right or side == "right"))
+    return to_result(
+        op,
+        sorting.search_sorted(op, op.cast(edges, dtype), to_dtype(op, values, dtype), right=right or side == "right"),
+    )
 
 
 @RULES("bucketize")

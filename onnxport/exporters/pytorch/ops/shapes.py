@@ -32,13 +32,15 @@ RULES.add(
 
 @RULES("squeeze squeeze_copy prims::squeeze")
 def squeeze(op: Builder, x: Value, dim: int | list[int] | None = None) -> Value:
-    """PyTorch leaves an axis alone if it is not 1. A dynamic one was traced as not 1, which the probes put to the test."""
+    """PyTorch leaves an axis alone if it is not 1. A dynamic one is taken not to be, which the probes test."""
     return shapes.squeeze(op, x, [axis for axis in shapes.axes_of(x, dim) if x.dims[axis] == 1])
 
 
 @RULES("expand expand_copy broadcast_to")
 def expand(op: Builder, x: Value, shape: list[Size]) -> Value:
-    return shapes.broadcast_to(op, x, [op.dim(x, i - len(shape)) if size == -1 else size for i, size in enumerate(shape)])
+    return shapes.broadcast_to(
+        op, x, [op.dim(x, i - len(shape)) if size == -1 else size for i, size in enumerate(shape)]
+    )
 
 
 @RULES("prims::broadcast_in_dim")
@@ -85,7 +87,9 @@ RULES.add(
     {
         "constant_pad_nd": lambda op, x, amounts, value: pad(op, x, amounts, "constant", value),
         "reflection_pad1d reflection_pad2d reflection_pad3d": lambda op, x, amounts: pad(op, x, amounts, "reflect"),
-        "replication_pad1d replication_pad2d replication_pad3d": lambda op, x, amounts: pad(op, x, amounts, "replicate"),
+        "replication_pad1d replication_pad2d replication_pad3d": lambda op, x, amounts: pad(
+            op, x, amounts, "replicate"
+        ),
     }
 )
 

@@ -21,6 +21,8 @@ from onnxport.patterns.graph import Builder, Value
 from onnxport.registry import Rule
 
 RULES = OpTable()
+COMPLEX_RULES = OpTable()
+"""Used in the place of `RULES` where an operand or a result is complex."""
 
 
 def result_dtype(op: Builder) -> DType:

@@ -1,6 +1,8 @@
-"""TensorFlow's ops, by family. Importing a family adds its rules to the table."""
+"""TensorFlow's ops. Each module here is one family, and adds its rules to the tables."""
 
-from onnxport.exporters.tensorflow.ops import arithmetic, control, creation, images, indexing, layers, reductions, shapes, variables
-from onnxport.exporters.tensorflow.ops.table import RULES
+from onnxport.exporters.lowering import import_families
+from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES
 
-__all__ = ["RULES", "arithmetic", "control", "creation", "images", "indexing", "layers", "reductions", "shapes", "variables"]
+__all__ = ["COMPLEX_RULES", "RULES"]
+
+import_families(__name__, __path__)

@@ -21,4 +21,6 @@ def nearest(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_
 @RULES("ResizeBilinear")
 def bilinear(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_centers: bool) -> Value:
     grid = _grid(align_corners, half_pixel_centers)
-    return with_channels_first(op, op.cast(x, dtypes.FLOAT32), "NHWC", lambda x: resize.interpolate(op, x, op.sizes(size), grid))
+    return with_channels_first(
+        op, op.cast(x, dtypes.FLOAT32), "NHWC", lambda x: resize.interpolate(op, x, op.sizes(size), grid)
+    )

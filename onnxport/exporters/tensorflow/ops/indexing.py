@@ -10,9 +10,17 @@ from onnxport.registry import Rule
 
 
 def subscripts(
-    op: Builder, x: Value, begin: Value, end: Value, strides: Value,
-    begin_mask: int, end_mask: int, ellipsis_mask: int, new_axis_mask: int, shrink_axis_mask: int,
-) -> list[Span | Size | None]:  # fmt: skip
+    op: Builder,
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> list[Span | Size | None]:
     """StridedSlice's five bit masks, as the subscripts that they were made from."""
     rows = list(zip(op.sizes(begin), op.sizes(end), op.sizes(strides), strict=True))
     items: list[Span | Size | None] = []
@@ -78,7 +86,9 @@ RULES.add(
         "GatherNd": lambda op, x, rows: indexing.take_nd(op, x, rows),
         "OneHot": lambda op, ids, depth, on, off, axis: indexing.one_hot(op, ids, op.size(depth), on, off, axis),
         "Where": indexing.nonzero,
-        "ScatterNd": lambda op, rows, updates, shape: scatter.put_nd(op, shapes.fill(op, op.sizes(shape), 0, updates.dtype), rows, updates, "add"),
+        "ScatterNd": lambda op, rows, updates, shape: scatter.put_nd(
+            op, shapes.fill(op, op.sizes(shape), 0, updates.dtype), rows, updates, "add"
+        ),
         "TensorScatterUpdate": _scatter(None),
         "TensorScatterAdd": _scatter("add"),
         "TensorScatterMax": _scatter("max"),

@@ -17,10 +17,16 @@ Ints = Sequence[int]
 RULES.add(
     {
         "MatMul": linear.matmul,
-        "BatchMatMul BatchMatMulV2": lambda op, a, b, adj_x, adj_y: linear.matmul(op, a, b, transpose_a=adj_x, transpose_b=adj_y),
-        "BatchMatMulV3": lambda op, a, b, adj_x, adj_y, Tout: linear.matmul(op, op.cast(a, Tout), op.cast(b, Tout), transpose_a=adj_x, transpose_b=adj_y),
+        "BatchMatMul BatchMatMulV2": lambda op, a, b, adj_x, adj_y: linear.matmul(
+            op, a, b, transpose_a=adj_x, transpose_b=adj_y
+        ),
+        "BatchMatMulV3": lambda op, a, b, adj_x, adj_y, Tout: linear.matmul(
+            op, op.cast(a, Tout), op.cast(b, Tout), transpose_a=adj_x, transpose_b=adj_y
+        ),
         "Einsum": lambda op, operands, equation: linear.einsum(op, equation, operands),
-        "BiasAdd BiasAddV1": lambda op, x, bias, data_format="NHWC": normalization.affine(op, x, None, bias, channel_axis(data_format)),
+        "BiasAdd BiasAddV1": lambda op, x, bias, data_format="NHWC": normalization.affine(
+            op, x, None, bias, channel_axis(data_format)
+        ),
     }
 )
 
@@ -31,16 +37,27 @@ def _space(values: Sequence[Any], data_format: str) -> list[Any]:
 
 
 def _window(
-    op: Builder, lengths: Sequence[Size], size: Ints, *, data_format: str, strides: Ints, padding: str,
-    dilations: Ints = (), explicit_paddings: Ints = (),
-) -> Window:  # fmt: skip
+    op: Builder,
+    lengths: Sequence[Size],
+    size: Ints,
+    *,
+    data_format: str,
+    strides: Ints,
+    padding: str,
+    dilations: Ints = (),
+    explicit_paddings: Ints = (),
+) -> Window:
     pads = _space(list(zip(explicit_paddings[::2], explicit_paddings[1::2], strict=True)), data_format)
     window = Window.of(size, _space(strides, data_format), _space(dilations, data_format), pads)
     return window.same(op, lengths) if padding == "SAME" else window
 
 
 def _geometry(attrs: dict[str, Any]) -> dict[str, Any]:
-    return {name: attrs[name] for name in ("data_format", "strides", "padding", "dilations", "explicit_paddings") if name in attrs}
+    return {
+        name: attrs[name]
+        for name in ("data_format", "strides", "padding", "dilations", "explicit_paddings")
+        if name in attrs
+    }
 
 
 def _slide(op: Builder, x: Value, size: Ints, attrs: dict[str, Any], apply: Callable[[Value, Window], Value]) -> Value:
@@ -99,7 +116,11 @@ def conv_transpose(op: Builder, shape: Value, kernel: Value, x: Value, **attrs: 
 
 def _pool(pattern: Rule) -> Rule:
     def rule(op: Builder, x: Value, ksize: Ints, **attrs: Any) -> Value:
-        if any(values[axis] != 1 for values in (ksize, attrs["strides"]) for axis in (0, channel_axis(attrs["data_format"]))):
+        if any(
+            values[axis] != 1
+            for values in (ksize, attrs["strides"])
+            for axis in (0, channel_axis(attrs["data_format"]))
+        ):
             raise NoPattern("pooling over the batch or the channels is not implemented")
         return _slide(op, x, _space(ksize, attrs["data_format"]), attrs, lambda x, window: pattern(op, x, window))
 
@@ -116,9 +137,17 @@ def max_pool_v2(op: Builder, x: Value, ksize: Value, strides: Value, **attrs: An
 
 @RULES("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 def batch_norm(
-    op: Builder, x: Value, scale: Value, bias: Value, mean: Value, variance: Value,
-    epsilon: float, data_format: str, is_training: bool, exponential_avg_factor: float,
-) -> Value:  # fmt: skip
+    op: Builder,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    mean: Value,
+    variance: Value,
+    epsilon: float,
+    data_format: str,
+    is_training: bool,
+    exponential_avg_factor: float,
+) -> Value:
     axis = channel_axis(data_format) % x.rank
     if is_training:
         others = [i for i in range(x.rank) if i != axis]

@@ -16,7 +16,9 @@ def _over_axes(pattern: Rule) -> Rule:
 
 
 def _running(pattern: Rule) -> Rule:
-    return lambda op, x, axis, exclusive, reverse: pattern(op, x, integer(op, axis), exclusive=exclusive, reverse=reverse)
+    return lambda op, x, axis, exclusive, reverse: pattern(
+        op, x, integer(op, axis), exclusive=exclusive, reverse=reverse
+    )
 
 
 RULES.add(

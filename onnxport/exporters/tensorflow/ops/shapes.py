@@ -27,19 +27,25 @@ RULES.add(
         "SpaceToBatchND": lambda op, x, block, pads: blocks.space_to_batch(op, x, op.sizes(block), pairs(op, pads)),
         "BatchToSpaceND": lambda op, x, block, crops: blocks.batch_to_space(op, x, op.sizes(block), pairs(op, crops)),
         "SpaceToBatch": lambda op, x, pads, block_size: blocks.space_to_batch(op, x, [block_size] * 2, pairs(op, pads)),
-        "BatchToSpace": lambda op, x, crops, block_size: blocks.batch_to_space(op, x, [block_size] * 2, pairs(op, crops)),
+        "BatchToSpace": lambda op, x, crops, block_size: blocks.batch_to_space(
+            op, x, [block_size] * 2, pairs(op, crops)
+        ),
     }
 )
 
 
 @RULES("DepthToSpace")
 def depth_to_space(op: Builder, x: Value, block_size: int, data_format: str) -> Value:
-    return with_channels_first(op, x, data_format, lambda x: blocks.depth_to_space(op, x, block_size, channels_outermost=False))
+    return with_channels_first(
+        op, x, data_format, lambda x: blocks.depth_to_space(op, x, block_size, channels_outermost=False)
+    )
 
 
 @RULES("SpaceToDepth")
 def space_to_depth(op: Builder, x: Value, block_size: int, data_format: str) -> Value:
-    return with_channels_first(op, x, data_format, lambda x: blocks.space_to_depth(op, x, block_size, channels_outermost=False))
+    return with_channels_first(
+        op, x, data_format, lambda x: blocks.space_to_depth(op, x, block_size, channels_outermost=False)
+    )
 
 
 @RULES("Roll")

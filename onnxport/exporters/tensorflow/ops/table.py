@@ -13,6 +13,8 @@ from onnxport.patterns import shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 RULES = OpTable()
+COMPLEX_RULES = OpTable()
+"""Used in the place of `RULES` where an operand or a result is complex."""
 
 
 def to_result(op: Builder, x: Any) -> Value:

@@ -46,7 +46,9 @@ RULES.add(
         "AssignVariableOp": lambda op, variable, x: variable.assign(op, x),
         "AssignAddVariableOp": lambda op, variable, x: variable.assign(op, variable.read(op, x.dtype) + x),
         "AssignSubVariableOp": lambda op, variable, x: variable.assign(op, variable.read(op, x.dtype) - x),
-        "ResourceGather": lambda op, variable, ids, dtype, batch_dims: indexing.take(op, variable.read(op, dtype), ids, batch_dims, batch_dims),
+        "ResourceGather": lambda op, variable, ids, dtype, batch_dims: indexing.take(
+            op, variable.read(op, dtype), ids, batch_dims, batch_dims
+        ),
         "ResourceGatherNd": lambda op, variable, rows, dtype: indexing.take_nd(op, variable.read(op, dtype), rows),
         "VarIsInitializedOp": lambda op, variable: True,
         "VariableShape": lambda op, variable: to_result(op, tf.raw_ops.VariableShape(input=variable.handle).numpy()),

@@ -1,0 +1,7 @@
+"""The command line, on top of the public API. Nothing heavy is imported until a command runs."""
+
+from onnxport.cli.commands import app
+
+
+def main() -> None:
+    app(prog_name="onnxport")

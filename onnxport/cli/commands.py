@@ -1,0 +1,179 @@
+"""`convert`, `verify` and `inspect`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import onnxport
+from onnxport.cli import options
+
+if TYPE_CHECKING:
+    from onnxport.cli.terminal import Terminal
+
+app = typer.Typer(
+    help="Export models to ONNX. An export is right, or it is refused with the cause and the place.",
+    epilog="Exit status: 0 agrees, 1 refused or disagrees, 2 bad usage or an unreadable source.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"onnxport {onnxport.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@contextmanager
+def _command(context: typer.Context) -> Iterator[tuple[Terminal, dict[str, Any]]]:
+    """The terminal, and the API's keywords for the options that commands share."""
+    from onnxport.cli import terminal as terminals
+
+    given = context.params
+    with terminals.opened(given["json"], given["verbose"]) as terminal:
+        terminal.progress("starting")
+        from onnxport.files import examples, staging
+
+        keywords = {name: given[name] for name in ("framework", "trust_code")} | {
+            "inputs": given["example"] and examples.read(Path(given["example"])),
+            "dynamic": options.dynamic(given["dynamic"]),
+            "progress": terminal.progress,
+        }
+        if "thorough" in given:
+            keywords |= {
+                name: given[name] for name in ("rtol", "atol", "thorough", "seed", "provider", "timeout", "reproducer")
+            } | {
+                "samples": [examples.read(Path(path)) for path in given["sample"] or ()],
+                "domains": options.domains(given["domain"]),
+                "inner_values": bool(given["html"] and staging.destination(given["html"])),
+            }
+        yield terminal, keywords
+
+
+def _save_page(report: onnxport.Report, path: Path | None) -> None:
+    from onnxport.files import staging
+
+    if path:
+        staging.write_text(path, report.to_html())
+
+
+@app.command()
+def convert(
+    context: typer.Context,
+    source: options.Source,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.", metavar="FILE")],
+    opset: options.Opset = 20,
+    input_names: Annotated[
+        list[str] | None, typer.Option(help="Names for the inputs, in order.", metavar="A,B")
+    ] = None,
+    output_names: Annotated[
+        list[str] | None, typer.Option(help="Names for the outputs, in order.", metavar="A,B")
+    ] = None,
+    validate: Annotated[bool, typer.Option(help="Check the file against the model.")] = True,
+    example: options.Example = None,
+    dynamic: options.Dynamic = None,
+    framework: options.Framework = None,
+    trust_code: options.TrustCode = False,
+    sample: options.Samples = None,
+    domain: options.Domains = None,
+    rtol: options.Rtol = None,
+    atol: options.Atol = None,
+    thorough: options.Thorough = False,
+    seed: options.Seed = 0,
+    provider: options.Provider = "CPUExecutionProvider",
+    timeout: options.Timeout = 300,
+    json: options.Json = False,
+    html: options.Html = None,
+    reproducer: options.Reproducer = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Export a model, check the file against it, and write the file only if they agree."""
+    from onnxport.cli.terminal import report_parts
+
+    with _command(context) as (terminal, keywords):
+        names: dict[str, Any] = {
+            "input_names": options.items(input_names) or None,
+            "output_names": options.items(output_names) or None,
+        }
+        try:
+            result = onnxport.export(source, path=output, opset=opset, validate=validate, **names, **keywords)
+        except onnxport.RoundTripError as error:
+            _save_page(error.report, html)
+            raise
+        _save_page(result.report, html)
+        interface = {"inputs": list(map(asdict, result.inputs)), "outputs": list(map(asdict, result.outputs))}
+        terminal.show(
+            {"ok": True, "path": str(output), "opset": opset, **interface, "report": result.report.to_dict()},
+            *report_parts(result.report),
+            *(f"input   {tensor}" for tensor in result.inputs),
+            *(f"output  {tensor}" for tensor in result.outputs),
+            f"Wrote {output}: {result.report.summary}.",
+        )
+
+
+@app.command()
+def verify(
+    context: typer.Context,
+    source: options.Source,
+    file: Annotated[Path, typer.Argument(help="The ONNX file, from any tool.", show_default=False)],
+    example: options.Example = None,
+    dynamic: options.Dynamic = None,
+    framework: options.Framework = None,
+    trust_code: options.TrustCode = False,
+    sample: options.Samples = None,
+    domain: options.Domains = None,
+    rtol: options.Rtol = None,
+    atol: options.Atol = None,
+    thorough: options.Thorough = False,
+    seed: options.Seed = 0,
+    provider: options.Provider = "CPUExecutionProvider",
+    timeout: options.Timeout = 300,
+    json: options.Json = False,
+    html: options.Html = None,
+    reproducer: options.Reproducer = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Check an ONNX file against the model that it was made from."""
+    from onnxport.cli.terminal import report_parts
+
+    with _command(context) as (terminal, keywords):
+        report = onnxport.verify(source, file, **keywords)
+        _save_page(report, html)
+        terminal.show(
+            {"ok": report.ok, "report": report.to_dict()}, *report_parts(report), f"{file}: {report.explain()}"
+        )
+        raise typer.Exit(not report.ok)
+
+
+@app.command()
+def inspect(
+    context: typer.Context,
+    source: options.Source,
+    opset: options.Opset = 20,
+    example: options.Example = None,
+    dynamic: options.Dynamic = None,
+    framework: options.Framework = None,
+    trust_code: options.TrustCode = False,
+    json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Trace a model, and list its inputs, outputs, ops and the ops without a pattern. Nothing is written."""
+    with _command(context) as (terminal, keywords):
+        found = onnxport.export(source, onnx_export=False, opset=opset, **keywords)
+        terminal.show({"ok": not found.unsupported, **found.to_dict()}, str(found))
+        raise typer.Exit(bool(found.unsupported))
