@@ -41,10 +41,12 @@ def header(name: str, tensor: ir.TensorProtocol) -> onnx.TensorProto:
     return onnx.TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape.numpy())
 
 
-def write(draft: Draft, path: Path) -> None:
+def write(draft: Draft, path: Path, external: bool = False) -> None:
+    """The weights go to a second file if they must, or with `external`."""
     model = onnx.ModelProto()
     model.CopyFrom(draft.outline)
-    if model.ByteSize() + sum(tensor.nbytes + 256 for tensor in draft.weights.values()) > MAX_INLINE_BYTES:
+    size = model.ByteSize() + sum(tensor.nbytes + 256 for tensor in draft.weights.values())
+    if size > MAX_INLINE_BYTES or (external and draft.weights):
         _write_external(draft, model, path)
         return
     graph = model.graph.SerializeToString()

@@ -7,6 +7,8 @@ import io
 import json
 import pickle
 import re
+import struct
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,7 @@ import torch
 
 from onnxport.errors import UsageError
 from onnxport.exporters.sources import FACTORY_HINT, untrusted
+from onnxport.origin import describe
 
 _OPERATOR = re.compile(
     r"torch\.ops\.\w+(\.(?!__class|__dict|__init)\w+){1,2}|torch\.sym_\w+|math\.\w+|_operator\.(?!attrgetter|methodcaller|call)[a-z_]+"
@@ -47,11 +50,16 @@ def torch_file(path: Path, trust_code: bool) -> Any:
         with path.open("rb") as file:
             return torch.export.load(file)
     try:
-        loaded = torch.load(path, map_location="cpu", weights_only=not trust_code)
+        with warnings.catch_warnings(action="ignore"):
+            loaded = torch.load(path, map_location="cpu", weights_only=not trust_code)
     except pickle.UnpicklingError as error:
         if trust_code:
             raise
         raise untrusted(path, "pickled Python objects") from error
+    except (EOFError, IndexError, RuntimeError, struct.error) as error:
+        raise UsageError(
+            f"{path} is truncated or damaged ({describe(error)}). Save, copy or download it again"
+        ) from error
     if not isinstance(loaded, torch.nn.Module):
         raise UsageError(
             f"{path} holds only weights (a state_dict) and no model. Save it with torch.export.save, or {FACTORY_HINT}"

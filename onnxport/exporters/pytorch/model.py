@@ -18,7 +18,7 @@ from onnxport.errors import UsageError
 from onnxport.exporters import frameworks
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Model, Results, Trace, flat_outputs
-from onnxport.exporters.pytorch import state, symbols, tensors, tracing, watching
+from onnxport.exporters.pytorch import fast_path, state, symbols, tensors, tracing, watching
 from onnxport.exporters.pytorch.graph import lower_program
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
@@ -82,6 +82,13 @@ class Module(Model):
         return flat_outputs(self.invoke(call.fill(inputs)), _as_tensor)
 
     def run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> Results:
+        results = self._run(call, arrays, watcher, times)
+        if watcher is None and fast_path.may_have_failed(self.state.paths, results.arrays):
+            with fast_path.off():
+                return self._run(call, arrays, None, times)
+        return results
+
+    def _run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None, times: int) -> Results:
         with self.state.restored(self.changed_state), torch.compiler.set_stance("force_eager"):
             for _ in range(times):
                 torch.default_generator.manual_seed(0)
@@ -128,6 +135,13 @@ def _as_tensor(leaf: Any) -> torch.Tensor | None:
     return None
 
 
+def _is_training_op(node: torch.fx.Node) -> bool:
+    """Dropout that drops, or batch norm that updates its statistics."""
+    schema = getattr(node.target, "_schema", None)
+    given = dict(zip((parameter.name for parameter in schema.arguments), node.args, strict=False)) if schema else {}
+    return bool((given.get("train") and given.get("p")) or (given.get("training") and given.get("running_mean")))
+
+
 class Program(Module):
     """An ExportedProgram is a trace already, so the flag has no effect on it."""
 
@@ -135,6 +149,11 @@ class Program(Module):
         super().__init__(program.module(check_guards=False))
         self.program = program
         self.state.sets_mode = False
+        if any(map(_is_training_op, program.graph.nodes)):
+            self.notes.append(
+                "The program was traced in training mode, and the file computes as it does. "
+                "For inference, call eval() on the model before torch.export.export."
+            )
 
     def declared(self, given: Arguments | None) -> Arguments:
         examples = _pytree.tree_leaves(self.program.example_inputs) if self.program.example_inputs else []

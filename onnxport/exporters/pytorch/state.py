@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 import torch
 from torch.nn import Module
 from torch.utils._python_dispatch import TorchDispatchMode
+
+_MODULE_INTERNALS = frozenset(vars(Module()))
 
 
 def written_by(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
@@ -59,6 +62,27 @@ class _Journal(TorchDispatchMode):
         self.copies.clear()
         self.fresh.clear()
         return changed
+
+
+def _containers(thing: Any, depth: int = 2) -> Iterator[Any]:
+    """The lists, dicts and sets in an attribute, where a model may keep a history or a cache."""
+    if type(thing) in (list, dict, set, deque, OrderedDict, defaultdict):
+        yield thing
+        for item in (thing.values() if isinstance(thing, dict) else thing) if depth else ():
+            yield from _containers(item, depth - 1)
+
+
+def _refill(container: Any, copy: Any) -> bool:
+    """Put the old items back. Returns whether they had changed."""
+
+    def identities(items: Any) -> list[int]:
+        return [*map(id, items), *map(id, items.values() if isinstance(items, dict) else ())]
+
+    if container == copy if isinstance(container, set) else identities(container) == identities(copy):
+        return False
+    container.clear()
+    (container.extend if isinstance(container, list | deque) else container.update)(copy)
+    return True
 
 
 class Borrowed:
@@ -112,9 +136,16 @@ class Borrowed:
             for name, tensor in held.items()
             if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         ]
+        containers = [
+            (f"{path}.{name}".lstrip("."), container, container.copy())
+            for module, path in self.paths.items()
+            for name in vars(module).keys() - _MODULE_INTERNALS
+            for container in _containers(vars(module)[name])
+        ]
         try:
             yield
         finally:
+            changed.update(name for name, container, copy in containers if _refill(container, copy))
             for path, held, copy in before:
                 changed.update(f"{path}.{name}".lstrip(".") for name in held if copy.get(name) is not held[name])
                 held.clear()

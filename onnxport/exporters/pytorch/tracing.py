@@ -21,6 +21,7 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
+from onnxport.exporters.pytorch import fast_path
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import Assumptions
 from onnxport.signature.axes import Axes
@@ -51,7 +52,7 @@ def trace(
     def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
         example = to_tensors([boundary.resized(array, shape) for array, shape in zip(arrays, shapes, strict=True)])
         is_small = any(shape[i] < 2 for shape, places in zip(shapes, dynamic, strict=True) for i in places)
-        with _quiet(), _recording_places(), _config.patch(backed_size_oblivious=is_small):
+        with _quiet(), _recording_places(), fast_path.imitated(), _config.patch(backed_size_oblivious=is_small):
             module = _Flat(function, state.roots)
             return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
 
