@@ -24,16 +24,24 @@ from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.pytorch import fast_path
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import Assumptions
-from onnxport.signature.axes import Axes
+from onnxport.signature.axes import Axes, length_of
 
 
 class _Flat(torch.nn.Module):
-    def __init__(self, function: Callable[..., Any], roots: Sequence[torch.nn.Module]) -> None:
+    def __init__(self, function: Callable[..., Any], roots: Sequence[torch.nn.Module], axes: Axes) -> None:
         super().__init__()
         self.function, self.roots, self.training = function, torch.nn.ModuleList(roots), False
         self.roots.training = False
+        self.axes = axes
 
     def forward(self, *inputs: torch.Tensor) -> Any:
+        named = [
+            pair for dims, x in zip(self.axes.shapes, inputs, strict=True) for pair in zip(dims, x.shape, strict=True)
+        ]
+        sizes = {dim: size for dim, size in reversed(named) if dim in self.axes.free}
+        for dim, size in named:
+            if isinstance(dim, str):  # so that PyTorch knows what the axes' names say
+                torch._check(size == length_of(dim, sizes))
         return self.function(*inputs)
 
 
@@ -53,7 +61,7 @@ def trace(
         example = to_tensors([boundary.resized(array, shape) for array, shape in zip(arrays, shapes, strict=True)])
         is_small = any(shape[i] < 2 for shape, places in zip(shapes, dynamic, strict=True) for i in places)
         with _quiet(), _recording_places(), fast_path.imitated(), _config.patch(backed_size_oblivious=is_small):
-            module = _Flat(function, state.roots)
+            module = _Flat(function, state.roots, axes)
             return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
 
     programs, errors = [], []
