@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,74 @@ class Complex:
     @property
     def tensor_type(self) -> Type:
         return Type(self.dtype, self.real.known_dims)
+
+    def map(self, function: Callable[[Value], Value]) -> Complex:
+        """Apply a linear function, such as one that only moves elements."""
+        return Complex(function(self.real), function(self.imag))
+
+    def conjugate(self) -> Complex:
+        return Complex(self.real, -self.imag)
+
+    def times_i(self) -> Complex:
+        return Complex(-self.imag, self.real)
+
+    def __neg__(self) -> Complex:
+        return Complex(-self.real, -self.imag)
+
+    def __add__(self, other: Complex | float) -> Complex:
+        if isinstance(other, Complex):
+            return Complex(self.real + other.real, self.imag + other.imag)
+        return Complex(self.real + other, self.imag)
+
+    def __sub__(self, other: Complex | float) -> Complex:
+        if isinstance(other, Complex):
+            return Complex(self.real - other.real, self.imag - other.imag)
+        return Complex(self.real - other, self.imag)
+
+    def __mul__(self, other: Complex | Value | float) -> Complex:
+        return bilinear(self.real.op.Mul, self, other)
+
+    def __truediv__(self, other: Complex | Value | float) -> Complex:
+        if not isinstance(other, Complex):
+            return Complex(self.real / other, self.imag / other)
+        op = self.real.op
+        scale = op.Max(op.Abs(other.real), op.Abs(other.imag))  # keeps the squares in range
+        is_zero = op.Equal(scale, 0)
+        unit = Complex(op.Where(is_zero, 1, other.real / scale), op.Where(is_zero, 0, other.imag / scale))
+        return self * unit.conjugate() / (unit.real * unit.real + unit.imag * unit.imag) / scale
+
+
+def bilinear(product: Callable[[Any, Any], Value], a: Any, b: Any) -> Complex:
+    """Extend a product of real tensors, such as MatMul, to factors of which one or both are complex."""
+    if not isinstance(a, Complex):
+        return Complex(product(a, b.real), product(a, b.imag))
+    if not isinstance(b, Complex):
+        return Complex(product(a.real, b), product(a.imag, b))
+    return Complex(product(a.real, b.real) - product(a.imag, b.imag), product(a.real, b.imag) + product(a.imag, b.real))
+
+
+def each_part(function: Callable[[Value], Value], x: Any) -> Any:
+    """Apply a linear function to a tensor that may be real or complex."""
+    return x.map(function) if isinstance(x, Complex) else function(x)
+
+
+def of(op: Builder, x: Any, dtype: DType) -> Complex:
+    """A tensor or a Python number, real or not, as a tensor of the complex `dtype`."""
+    part = dtypes.PARTS[dtype]
+    if isinstance(x, Complex):
+        return x.map(lambda value: op.cast(value, part))
+    if isinstance(x, Value):
+        return Complex(op.cast(x, part), shapes.fill_like(op, x, 0, part))
+    return Complex(op.constant(x.real, part), op.constant(x.imag, part))
+
+
+def join(op: Builder, real: Value, imag: Value) -> Complex:
+    """From parts that broadcast together."""
+    return Complex(*shapes.broadcast_all(op, [real, imag]))
+
+
+def where(op: Builder, condition: Value, a: Complex, b: Complex) -> Complex:
+    return Complex(op.Where(condition, a.real, b.real), op.Where(condition, a.imag, b.imag))
 
 
 def from_pairs(op: Builder, pairs: Value) -> Complex:

@@ -1,0 +1,79 @@
+"""Linear algebra, unrolled for small matrices and in a loop for others."""
+
+import numpy as np
+import pytest
+import torch
+from support import check_torch, f32, rnd
+from torch import linalg
+
+import onnxport
+
+
+def regular(*shape, dtype="float32"):
+    """Well conditioned, with the large elements off the diagonal, so that rows must be exchanged."""
+    return rnd(*shape, dtype=dtype) + 6 * np.roll(np.eye(*shape[-2:], dtype=dtype), 1, 0)
+
+
+def definite(a):
+    return a @ a.mT + torch.eye(a.shape[-1])
+
+
+SQUARE = {
+    "inverse": lambda a: (linalg.inv(a), linalg.matrix_power(a, -2)),
+    "solve": lambda a: (linalg.solve(a, a.flip(-1) + 1), linalg.solve(a, a[0, 0]), linalg.solve(a, a + 1, left=False)),
+    "determinant": lambda a: (linalg.det(a), *linalg.slogdet(a), torch.logdet(a)),
+    "cholesky": lambda a: (linalg.cholesky(definite(a)), torch.cholesky_solve(a, linalg.cholesky(definite(a)))),
+    "triangular": lambda a: [
+        linalg.solve_triangular(definite(a), a, upper=upper, left=left)
+        for upper in (True, False)
+        for left in (True, False)
+    ],
+    "factored": lambda a: linalg.lu_solve(*linalg.lu_factor(a), a + 1, adjoint=True),
+    "eigenvalues": lambda a: (linalg.eigvalsh(a), linalg.eigvalsh(a, "U")),
+    "exponential": lambda a: linalg.matrix_exp(a / 4),
+}
+
+ANY_SHAPE = {
+    "lu": linalg.lu,
+    "qr": lambda a: (*linalg.qr(a), *linalg.qr(a, "complete")),
+    "singular": lambda a: (linalg.svdvals(a), linalg.matrix_norm(a, "nuc"), linalg.matrix_rank(a), linalg.pinv(a)),
+}
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(3, "float32"), (6, "float64")])
+@pytest.mark.parametrize("name", SQUARE)
+def test_square(name, size, dtype):
+    check_torch(SQUARE[name], regular(2, size, size, dtype=dtype))
+
+
+@pytest.mark.parametrize("shape", [(6, 3), (5, 7)])
+@pytest.mark.parametrize("name", ANY_SHAPE)
+def test_any_shape(name, shape):
+    check_torch(ANY_SHAPE[name], regular(2, *shape))
+
+
+def test_dynamic_size():
+    def several(a):
+        return linalg.inv(a), linalg.det(a), linalg.eigvalsh(a), linalg.svdvals(a), linalg.qr(a).Q
+
+    more = [[regular(1, 2, 2)], [regular(3, 17, 17)]]
+    check_torch(several, regular(2, 4, 4), more=more, dynamic={0: {0: "batch", 1: "n", 2: "n"}})
+
+
+def test_singular_matrix():
+    a = f32([[1, 2, 3], [2, 4, 6], [0, 0, 0]])
+    check_torch(lambda a: (linalg.det(a), *linalg.lu_factor_ex(a), linalg.matrix_rank(a), linalg.pinv(a)), a)
+
+
+def test_complex_matrix():
+    def several(real, imag):
+        z = torch.complex(real, imag)
+        return linalg.inv(z), linalg.solve(z, z.conj()), linalg.matrix_exp(z / 8)
+
+    check_torch(several, regular(3, 3), rnd(3, 3, seed=1))
+
+
+@pytest.mark.parametrize("function", [linalg.svd, linalg.eigh])
+def test_vectors_of_unknown_sign_are_refused(function):
+    with pytest.raises(onnxport.UnsupportedOpError):
+        onnxport.export(lambda a: function(a), (torch.eye(3),))
