@@ -3,8 +3,8 @@
     python scripts/inject_faults.py [MODEL ...] [--per-kind 6] [--log FILE]
 
 A mutation counts if it changes behaviour: on one of 40 inputs that this script draws by itself, it moves an output
-by 0.1% of that output's range, changes an integer or a shape, or stops the file. The fault is placed if the report names
-the layer and the source line of the mutated node. With --log, a run that was stopped goes on where it was.
+by 0.1% of that output's range, changes an integer or a shape, or stops the file. The fault is placed if the report
+names the layer and the source line of the mutated node. With --log, a run that was stopped goes on where it was.
 """
 
 import argparse
@@ -39,7 +39,9 @@ def trials(model, example, count):
     for _ in range(count):
         sizes, feeds = defaultdict(lambda: int(rng.choice([1, 2, 3, 6, 11]))), {}
         for value, like in zip(model.graph.input, example, strict=True):
-            shape = [sizes[dim.dim_param] if dim.dim_param else dim.dim_value for dim in value.type.tensor_type.shape.dim]
+            shape = [
+                sizes[dim.dim_param] if dim.dim_param else dim.dim_value for dim in value.type.tensor_type.shape.dim
+            ]
             if like.dtype.kind == "f":
                 drawn = rng.standard_normal(shape) * like.std() * 10 ** rng.uniform(-2, 1)
             elif like.max() == 1:
@@ -64,12 +66,27 @@ def differs(mutant, feeds, wants):
     return False
 
 
-def is_placed(fault, origin):
-    """The eager run that places a fault may see a layer's inner scopes, and finer ops than the trace."""
-    if fault is None or not fault.op:
-        return False
-    same_layer = fault.scope == origin.scope or (origin.scope and fault.scope.startswith(origin.scope + "/"))
-    return bool(same_layer) and fault.line == origin.line
+def is_placed(fault, origins):
+    """The eager run that places a fault may see finer scopes and ops than the trace, or coarser ones."""
+
+    def is_same_layer(a, b):
+        return a == b or (a and b.startswith(a + "/")) or (b and a.startswith(b + "/") and "/" not in a[len(b) + 1 :])
+
+    return bool(fault and fault.op) and any(
+        fault.line == o.line and is_same_layer(o.scope, fault.scope) for o in origins
+    )
+
+
+def blamed_nodes(proto, node, shapes):
+    """A length is no tensor of the model, so for one of those the nodes that make tensors with it count too."""
+    if node.op_type != "Shape":
+        return [node]
+    lengths, nodes = set(node.output), [node]
+    for user in (user for user in proto.graph.node if lengths.intersection(user.input)):
+        nodes.append(user)
+        if user.op_type != "Range" and len(shapes[user.output[0]]) < 2:
+            lengths.update(user.output)
+    return nodes
 
 
 def inject(name, per_kind, done):
@@ -78,7 +95,12 @@ def inject(name, per_kind, done):
     drafts, draft = [], naming.draft
     with mock.patch.object(naming, "draft", lambda *arguments: drafts.append(draft(*arguments)) or drafts[-1]):
         proto = onnxport.export(model, inputs, **options).to_proto()
-    example = list(map(np.asarray, inputs.values() if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else [inputs]))
+    example = list(
+        map(
+            np.asarray,
+            inputs.values() if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else [inputs],
+        )
+    )
     example_feeds = {value.name: array for value, array in zip(proto.graph.input, example, strict=True)}
     original, truths = session(proto), []
     for feeds in [example_feeds, *trials(proto, example, 8 if name in REAL else 40)]:
@@ -106,16 +128,17 @@ def inject(name, per_kind, done):
         with tempfile.TemporaryDirectory() as folder:
             onnx.save(mutant, path := Path(folder, "mutant.onnx"))
             report = onnxport.verify(model, path, inputs, **options)
-        origin = drafts[0].origins[node.name]
+        origins = [drafts[0].origins[blamed.name] for blamed in blamed_nodes(proto, node, shapes)]
         yield {
             "model": name,
             "kind": kind,
             "node": node.name,
             "caught": not report.ok,
             "by_example": not report.probes[0].ok,
-            "placed": is_placed(report.fault, origin),
-            "truth": str(origin),
-            "said": report.fault and f"{report.fault.op} {report.fault.scope} {report.fault.line} [{report.fault.node}]",
+            "placed": is_placed(report.fault, origins),
+            "truth": str(origins[0]),
+            "said": report.fault
+            and f"{report.fault.op} {report.fault.scope} {report.fault.line} [{report.fault.node}]",
         }
 
 
@@ -136,7 +159,8 @@ def summarise(rows):
         counts = [sum(row[key] for row in chosen) for key in ("by_example", "caught", "placed")]
         print(f"| {kind.replace('_', ' ')} | {len(chosen)} | {' | '.join(map(str, counts))} |")
     by_example, caught, placed = counts
-    print(f"{caught / len(rows):.1%} caught ({by_example / len(rows):.1%} by the example alone), {placed / caught:.1%} of those placed")
+    print(f"{caught / len(rows):.1%} caught, and {by_example / len(rows):.1%} by the example alone")
+    print(f"{placed / caught:.1%} of those caught are placed")
 
 
 def main():

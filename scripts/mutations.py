@@ -1,9 +1,8 @@
 """Faults of the kinds that exporters make, put into one node of an ONNX graph."""
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-import numpy as np
 
 
 def _attribute(node, name, default=None):
@@ -41,7 +40,11 @@ class Graph:
         return name in self.makers and self.makers[name].op_type in op_types
 
     def truncating_division(self, node):
-        if node.op_type == "Sub" and self._made_by(node.input[1], "Cast") and self._made_by(node.input[0], "Div", "Where"):
+        if (
+            node.op_type == "Sub"
+            and self._made_by(node.input[1], "Cast")
+            and self._made_by(node.input[0], "Div", "Where")
+        ):
             _become(node, "Identity", node.input[:1])
         elif node.op_type == "Mod" and not _attribute(node, "fmod"):
             _set(node, fmod=1)
@@ -111,8 +114,16 @@ class Graph:
 
     def swapped_weights(self, node):
         """The node gets the weight of another of the same shape."""
-        own = self.constants.get(node.input[1]) if node.op_type in ("Conv", "MatMul", "Gemm", "LayerNormalization") else None
-        others = (t for t in self.constants.values() if own and t.dims == own.dims and t.data_type == own.data_type and t is not own)
+        own = (
+            self.constants.get(node.input[1])
+            if node.op_type in ("Conv", "MatMul", "Gemm", "LayerNormalization")
+            else None
+        )
+        others = (
+            t
+            for t in self.constants.values()
+            if own and t.dims == own.dims and t.data_type == own.data_type and t is not own
+        )
         if other := next(others, None):
             node.input[1] = other.name
         return other is not None
@@ -124,7 +135,13 @@ class Graph:
         return weight is not None
 
     def wrong_activation(self, node):
-        swaps = {"Relu": "LeakyRelu", "Clip": "Relu", "HardSwish": "Gelu", "HardSigmoid": "HardSigmoid", "Gelu": "HardSwish"}
+        swaps = {
+            "Relu": "LeakyRelu",
+            "Clip": "Relu",
+            "HardSwish": "Gelu",
+            "HardSigmoid": "HardSigmoid",
+            "Gelu": "HardSwish",
+        }
         if node.op_type in swaps:
             _become(node, swaps[node.op_type], node.input[:1])
         return node.op_type in swaps

@@ -16,7 +16,9 @@ def _module(forward, **layers):
     with torch.no_grad():
         for name, tensor in model.state_dict().items():
             if tensor.dim() == 1:
-                tensor.copy_(torch.rand_like(tensor) + 0.5 if "var" in name or "weight" in name else torch.randn_like(tensor) / 4)
+                tensor.copy_(
+                    torch.rand_like(tensor) + 0.5 if "var" in name or "weight" in name else torch.randn_like(tensor) / 4
+                )
     return model.eval()
 
 
@@ -51,7 +53,12 @@ def torch_encoder():
 
     torch.manual_seed(0)
     config = transformers.BertConfig(
-        vocab_size=99, hidden_size=32, num_hidden_layers=3, num_attention_heads=4, intermediate_size=32, initializer_range=0.2
+        vocab_size=99,
+        hidden_size=32,
+        num_hidden_layers=3,
+        num_attention_heads=4,
+        intermediate_size=32,
+        initializer_range=0.2,
     )
     ids = _rng().integers(0, 99, (2, 8))
     return transformers.BertModel(config).eval(), {"input_ids": ids, "attention_mask": np.ones_like(ids)}, None
@@ -167,7 +174,7 @@ def tensorflow_counting():
         frames = -(-lengths // 3)
         rest = lengths % 4
         totals = tf.scatter_nd(places[:, None], values, [6, 3])
-        sums = tf.math.unsorted_segment_sum(values, places, 6)
+        sums = tf.math.unsorted_segment_sum(values * values, places, 6)
         padded = tf.pad(values, [[1, 0], [0, 1]], constant_values=-1)
         mean = tf.reduce_mean(padded, 0)
         shares = tf.nn.softmax(values, 1)
@@ -175,7 +182,11 @@ def tensorflow_counting():
         return frames + rest, totals + sums, mean, shares, cells
 
     values = np.abs(_rng().standard_normal((4, 3), np.float32))
-    return model, (values, np.array([0, 1, 3, 5], np.int32), np.array([3, 6, 9, 12], np.int32)), {i: {0: "n"} for i in range(3)}
+    return (
+        model,
+        (values, np.array([0, 1, 3, 5], np.int32), np.array([3, 6, 9, 12], np.int32)),
+        {i: {0: "n"} for i in range(3)},
+    )
 
 
 ALL = [

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from onnxport import dtypes
-from onnxport.roundtrip import diagnosis, evidence, inner, locating
+from onnxport.roundtrip import diagnosis, evidence, inner, locating, reproducer
 from onnxport.roundtrip.comparison import Difference, Tolerance, compare_random
 from onnxport.roundtrip.domains import Domain, Inference
 from onnxport.roundtrip.probes import Planner, Probe
 from onnxport.roundtrip.reference import Reference, Rejected
 from onnxport.roundtrip.report import Fault, ProbeResult, Report
+from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.worker import Died, Failed
 from onnxport.signature.axes import Axes, Guard
@@ -70,7 +70,7 @@ class RoundTrip:
         self.session.begin_load()
         if problem := self.file.invalidity():
             self.report.problem = f"onnx's checker rejects the file: {problem}"
-            self.report.fault = diagnosis.of_error(self.session, problem)
+            self.report.fault = diagnosis.of_error(self.file, problem)
             return
         inference = Inference(self.file, self.case.axes)
         rows = enumerate(zip(self.session.inputs, self.case.example.arrays, strict=True))
@@ -114,7 +114,7 @@ class RoundTrip:
                     self.session.end_load()
                 except Failed as failure:
                     self.report.problem = f"onnxruntime cannot load the file: {failure}"
-                    self.report.fault = diagnosis.of_error(self.session, str(failure))
+                    self.report.fault = diagnosis.of_error(self.file, str(failure))
                     return False
             while waiting and (item is None or (number >= 2 and len(waiting) > 2)):
                 if not self._conclude(waiting.pop(0)):
@@ -132,7 +132,8 @@ class RoundTrip:
             result = self._judge(run, self.session.end_run())
         except Died as death:
             self.report.probes.append(ProbeResult(probe.name, probe.sizes, "fails", detail=str(death)))
-            self.report.fault = Fault(culprit="runtime")
+            wants = dict(zip(self.session.outputs, run.wants, strict=False))
+            self.report.fault = self._kept(Fault(culprit="runtime"), Cut(self.session.feeds(probe.arrays), wants))
             return False
         except Failed as failure:
             is_vacuous = run.probe is not self.case.example and not any(want.size for want in run.wants)
@@ -159,19 +160,21 @@ class RoundTrip:
         return ProbeResult(probe.name, probe.sizes, "unstable" if doubtful else "agrees", outputs)
 
     def _diagnose(self, run: _Run, result: ProbeResult) -> Fault:
-        level = diagnosis.breaking_level(self.session, run.probe, lambda gots: self._judge(run, gots).ok)
-        if level:
-            fault = diagnosis.of_optimiser(level)
-        elif result.status == "fails":
-            fault = diagnosis.of_error(self.session, result.detail)
-        else:
-            fault = diagnosis.of_values(
-                self.session, self.case.reference, run.probe, result, run.wants, self.report, self.effort.reproducer
-            )
-        if self.effort.reproducer and not fault.reproducer:
-            diagnosis.save_whole(self.effort.reproducer, self.session, run.probe, run.wants, fault)
-        if not level:
-            fault.advice += diagnosis.about_sizes(self.planner, run.probe, self.report)
+        wants = dict(zip(self.session.outputs, run.wants, strict=False))
+        if level := diagnosis.breaking_level(self.session, run.probe, lambda gots: self._judge(run, gots).ok):
+            return self._kept(diagnosis.of_optimiser(level), Cut(self.session.feeds(run.probe.arrays), wants))
+        wrong = {output.name: wants[output.name] for output in result.outputs if not output.ok}
+        fault = self._locate(run.probe, wrong or wants)
+        fault.advice += diagnosis.about_sizes(self.planner, run.probe, self.report)
+        return fault
+
+    def _locate(self, probe: Probe, wrong: dict[str, np.ndarray]) -> Fault:
+        case = self.case
+        return self._kept(*diagnosis.of_graph(self.session, case.reference, probe, case.example, wrong, self.report))
+
+    def _kept(self, fault: Fault, cut: Cut) -> Fault:
+        if self.effort.reproducer and cut.expected:
+            reproducer.write(self.effort.reproducer, self.file, cut, fault)
         return fault
 
     def _barely_responds(self) -> bool:
@@ -213,10 +216,7 @@ class RoundTrip:
         self.report.probes.append(result)
         if parting:
             result.detail = "the outputs agree only because they barely respond to the inputs"
-            with suppress(Failed, Rejected):
-                self.report.fault = diagnosis.of_values(
-                    self.session, self.case.reference, probes[0], result, [], self.report, self.effort.reproducer
-                )
+            self.report.fault = self._locate(probes[0], {})
 
     def _describe_coverage(self) -> None:
         report, axes = self.report, self.case.axes

@@ -16,10 +16,10 @@ from onnxport.roundtrip import runtime, sketches
 class _Server:
     session: Any = None
 
-    def load(self, path: str, provider: str, level: str, suffix: bytes) -> None:
+    def load(self, path: str, provider: str, level: str, suffix: bytes, content: bytes) -> None:
         self.session = None
         half = max(1, (os.cpu_count() or 2) // 2)  # the framework runs at the same time
-        self.session = runtime.open_session(path, provider, level, suffix, threads=half)
+        self.session = runtime.open_session(path, provider, level, suffix, content, threads=half)
 
     def unload(self) -> None:
         self.session = None

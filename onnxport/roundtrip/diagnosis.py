@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from onnxport.roundtrip import inner, locating, reproducer
+from onnxport.roundtrip import inner, locating
 from onnxport.roundtrip.inner import Step
+from onnxport.roundtrip.onnx_file import OnnxFile
 from onnxport.roundtrip.probes import Planner, Probe
 from onnxport.roundtrip.reference import Reference, Rejected
-from onnxport.roundtrip.report import Fault, ProbeResult, Report
+from onnxport.roundtrip.report import Fault, Report
+from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.sketches import layouts
 from onnxport.roundtrip.worker import Failed
 
+_MAX_STOPS = 8
 
-def of_error(session: Session, message: str) -> Fault:
-    """onnxruntime names the node that fails."""
-    named = re.search(r"(?:Name:\s?'|[Nn]ode \(|node name: |with name ')([^')]+)", message)
-    origin = named and session.file.origin(named[1])
-    fault = Fault(node=named[1] if named else "")
-    if origin:
+
+def of_error(file: OnnxFile, message: str) -> Fault:
+    """onnx and onnxruntime name the node that fails."""
+    node = file.failing_node(message)
+    fault = Fault(node=f"{node.op_type} {node.name!r}" if node else "")
+    if origin := node and file.origin(node.name):
         fault.op, fault.scope, fault.line = origin.op, origin.scope, origin.line
     return fault
 
@@ -50,36 +51,36 @@ def of_optimiser(level: str) -> Fault:
     return Fault(culprit="optimiser", advice=[advice])
 
 
-def of_values(
-    session: Session,
-    reference: Reference,
-    probe: Probe,
-    result: ProbeResult,
-    wants: Sequence[np.ndarray],
-    report: Report,
-    folder: Path | None,
-) -> Fault:
-    wrong = {
-        name: want for name, want, output in zip(session.outputs, wants, result.outputs, strict=False) if not output.ok
-    }
-    fault, known = Fault(), session.feeds(probe.arrays)
+def _file_steps(session: Session, probe: Probe) -> tuple[list[Step], list[str]]:
+    """The file's inner values as far as it runs, and the results of the nodes at which it stops."""
+    stops: list[str] = []
+    while True:
+        try:
+            return next(session.steps([probe.arrays], True, session.file.downstream(stops))), stops
+        except Failed as failure:
+            node = session.file.failing_node(str(failure))
+            if node is None or len(stops) > _MAX_STOPS:
+                raise
+            stops += node.output
+
+
+def of_graph(
+    session: Session, reference: Reference, probe: Probe, example: Probe, wrong: dict[str, np.ndarray], report: Report
+) -> tuple[Fault, Cut]:
+    """`wrong` holds the model's values for the outputs that differ."""
+    fault, cut = Fault(), Cut(session.feeds(probe.arrays), wrong)
     with suppress(Failed, Rejected):  # the verdict stands, also where its place cannot be found
-        pending = session.steps([probe.arrays], keep_whole=True)
-        model, file = inner.model_steps(reference, probe.arrays, keep_whole=True), next(pending)
-        parting = locating.find(model, file, list(wrong))
+        file, stops = _file_steps(session, probe)
+        model = inner.model_steps(reference, probe.arrays, keep_whole=True)
+        if probe.sizes != example.sizes:
+            inner.mark_size_dependent(model, inner.model_steps(reference, example.arrays, keep_whole=False))
+        parting = locating.find(model, file, stops or list(wrong))
         fault, report.inner_values = locating.fault(parting, session.file), locating.profile(model, file)
         if parting.model and parting.file:
-            known |= {
-                step.name: step.sketch.whole
-                for step in file
-                if step.twins and step.sketch and step.sketch.whole is not None
-            }
-            wrong = {parting.file.name: _in_file_layout(parting.model, parting.file)}
+            right = {s.name: s.sketch.whole for s in file if s.twins and s.sketch and s.sketch.whole is not None}
+            cut = Cut(cut.inputs | right, {parting.file.name: _in_file_layout(parting.model, parting.file)})
     fault.advice.append("The fault is in the graph: it remains with onnxruntime's optimiser off.")
-    if folder and wrong:
-        reproducer.write(folder, session.file, known, wrong, fault)
-        fault.reproducer = str(folder)
-    return fault
+    return fault, cut
 
 
 def _in_file_layout(model: Step, file: Step) -> np.ndarray:
@@ -88,14 +89,6 @@ def _in_file_layout(model: Step, file: Step) -> np.ndarray:
     view = layouts(expected)[inner.in_model_layout(model, file)[1]]
     view[...] = model.sketch.whole.reshape(view.shape)
     return expected
-
-
-def save_whole(folder: Path, session: Session, probe: Probe, wants: Sequence[np.ndarray], fault: Fault) -> None:
-    """A reproducer for a fault that cannot be cut down to one op."""
-    reproducer.write(
-        folder, session.file, session.feeds(probe.arrays), dict(zip(session.outputs, wants, strict=False)), fault
-    )
-    fault.reproducer = str(folder)
 
 
 def about_sizes(planner: Planner, probe: Probe, report: Report) -> list[str]:

@@ -18,17 +18,23 @@ from onnxport.origin import Origin
 from onnxport.roundtrip.comparison import Difference, as_float, distance
 from onnxport.roundtrip.reference import Reference, Rejected
 
-_STRENGTHS = (2, 4, 4, 8, 16)
+_STRENGTHS = (4, 8, 16, 16, 16, 32, 32, 32, 64, 64)
 """Units in the last place, for successive pairs of runs. The two of a pair move in opposite directions."""
 
-_SMOOTH_LIMIT = 8
+_PAIRS_FOR_ALL = 3
+"""The later pairs are run only if these have explained most of the difference."""
+
+_HALF_STRETCH = 1.5
+"""16-bit results always move by their own last place."""
+
+_SMOOTH_LIMIT = 16
 """A smooth response is scaled to this many units. A jump counts as it is."""
 
 _KINDS = {
     "squashing": "^sigmoid silu gelu ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
     "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum sum mean norm var std avg attention layer$ fft linalg matrix "
     "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$",
-    "rounded": "softmax softsign",
+    "rounded": "softmax softsign to_copy ^cast$",
     "exact": "input abs neg relu clamp clip hardtanh threshold max min sort topk kthvalue median where select fill "
     "floor ceil round rint trunc sign mod$ remainder cat stack pack split slice index gather scatter embedding pad "
     "tile repeat roll flip reverse clone copy view reshape expand squeeze transpose permute broadcast nearest tri[lu] "
@@ -44,10 +50,9 @@ def _kind(op: str) -> str:
 
 
 class _Disturber:
-    shuffles_ties = True
-
     def __init__(self, seed: int, strength: float) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
+        self.shuffles_ties, self.saw_half = strength > 0, False
         self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
         self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
@@ -62,6 +67,7 @@ class _Disturber:
     def _moved(self, value: np.ndarray, kind: str) -> np.ndarray:
         dtype, wide = dtypes.of(value), np.atleast_1d(as_float(value))
         is_half, unit = dtype in dtypes.HALVES, float(np.finfo(wide.dtype).eps)
+        self.saw_half |= is_half
         with np.errstate(all="ignore"):
             size = np.abs(wide)
             size[~np.isfinite(size)] = 0
@@ -92,19 +98,29 @@ class _Disturber:
 
 
 def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference]) -> None:
-    """Clear the wrong elements that rounding explains. `differences` is by the position of the output."""
+    """Clear the wrong elements that rounding explains. `differences` is by the position of the output.
+
+    The two runs of a pair are held against each other and not against the plain run, which a framework may
+    carry out in another way.
+    """
+
+    def remaining() -> int:
+        return sum(np.count_nonzero(difference.wrong) for difference in differences.values())
+
+    at_first = remaining()
     for seed, strength in enumerate(_STRENGTHS):
-        for sign in (1, -1):
-            if not any(difference.wrong.any() for difference in differences.values()):
-                return
-            try:
-                results = reference(arrays, _Disturber(seed, sign * strength))
-            except Rejected:
-                continue
-            for position, difference in differences.items():
-                moved = results[position]
-                if moved.shape != difference.want.shape:  # a count that rounding decides, as in nonzero
-                    difference.excuse(np.asarray(np.shape(difference.got) != difference.want.shape))
-                elif difference.has_same_type:
-                    reach = distance(moved, difference.want) * max(1.05, _SMOOTH_LIMIT / strength)
-                    difference.excuse((reach > 0) & (difference.gap <= difference.allowed + reach))
+        is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)
+        if not remaining() or is_hopeless:
+            return
+        disturbers = [_Disturber(seed, sign * strength) for sign in (1, -1)]
+        try:
+            up, down = (reference(arrays, disturber) for disturber in disturbers)
+        except Rejected:
+            continue
+        stretch = _HALF_STRETCH if disturbers[0].saw_half else max(1.05, _SMOOTH_LIMIT / (2 * strength))
+        for position, difference in differences.items():
+            if up[position].shape != down[position].shape:  # a count that rounding decides, as in nonzero
+                difference.excuse(np.asarray(np.shape(difference.got) != difference.want.shape))
+            elif difference.has_same_type and up[position].shape == difference.want.shape:
+                reach = distance(up[position], down[position]) * stretch
+                difference.excuse((reach > 0) & (difference.gap <= difference.allowed + reach))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,6 +41,10 @@ class Step:
         self.is_variable: bool = self.origin is INPUT or any(source.is_variable for source in self.sources)
 
     @property
+    def shape(self) -> tuple[int, ...] | None:
+        return self.sketch.shape if self.sketch else None
+
+    @property
     def size(self) -> int:
         return math.prod(self.sketch.shape) if self.sketch else 0
 
@@ -61,14 +65,21 @@ def model_steps(reference: Reference, arrays: Sequence[np.ndarray], keep_whole: 
     return recorder.steps
 
 
-def exposing(file: OnnxFile) -> tuple[list[str], bytes]:
+def mark_size_dependent(steps: Sequence[Step], elsewhere: Sequence[Step]) -> None:
+    """A tensor such as `arange(n)` reads no input, and varies with them all the same."""
+    if [step.origin.op for step in steps] == [step.origin.op for step in elsewhere]:
+        for step, other in zip(steps, elsewhere, strict=True):
+            step.is_variable |= step.shape != other.shape or any(source.is_variable for source in step.sources)
+
+
+def exposing(file: OnnxFile, without: Collection[str]) -> tuple[list[str], bytes]:
     """The names of the file's inner values, and the bytes that make them outputs when appended to it."""
     varying, names = set(file.inputs), list[str]()
     for node in file.model.graph.node:
-        if varying.intersection(reads(node)):
+        if varying.intersection(reads(node)) and node.output[0] not in without:
             varying.update(node.output)
             names += (name for name in node.output if name and not node.op_type.startswith(("Sequence", "Optional")))
-    outputs = [onnx.ValueInfoProto(name=name) for name in names if name not in file.outputs]
+    outputs = [onnx.ValueInfoProto(name=name) for name in names if without or name not in file.outputs]
     return names, onnx.ModelProto(graph=onnx.GraphProto(output=outputs)).SerializeToString()
 
 
@@ -77,7 +88,7 @@ def file_steps(
 ) -> list[Step]:
     steps = {name: Step(INPUT, [], sketch(array, keep_whole), name) for name, array in feeds.items()}
     for node in file.model.graph.node:
-        sources = [] if node.op_type in ("Shape", "Size") else [steps[name] for name in reads(node) if name in steps]
+        sources = [steps[name] for name in reads(node) if name in steps and node.op_type not in ("Shape", "Size")]
         origin = Origin(node.op_type, node.name)
         steps.update((name, Step(origin, sources, sketches.get(name), name)) for name in node.output if name)
     return list(steps.values())

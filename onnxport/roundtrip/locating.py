@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +16,17 @@ from onnxport.roundtrip.onnx_file import OnnxFile, reachable
 from onnxport.roundtrip.report import Element, Fault, InnerValue
 
 _SHOWN = 4
-_MAX_CANDIDATES = 40
+_MAX_CANDIDATES = 120
 _LONGEST_FUSION = 16
 """No exporter merges a longer chain of ops into one."""
+
+_FAMILIES = {
+    "product": "matmul|mm$|einsum|attention|dot|linear",
+    "reshape": "view|reshape|flatten|squeeze|expand_?dims",
+    "selection": "relu|clamp|clip|hardtanh|^max|^min|where|select(v2)?$|masked|^abs",
+    "transpose": "transpose|permute|^t$|clone|expand$",
+}
+"""Parts of op names, in any framework and in ONNX."""
 
 
 @dataclass
@@ -36,34 +45,72 @@ def _varies(step: Step) -> bool:
 
 def _leading_to(ends: Sequence[Step], suspects: Sequence[Step]) -> list[Step]:
     trail = reachable([end for end in ends if not end.twins], lambda step: (s for s in step.sources if not s.twins))
-    return [step for step in suspects if step in trail] or list(suspects)
+    return [step for step in suspects if step in trail] or (
+        [] if any(not end.sketch for end in ends) else list(suspects)
+    )
 
 
-def find(model: Sequence[Step], file: Sequence[Step], wrong_outputs: Sequence[str]) -> Parting:
-    """On a probe where the outputs differ. A small error passes for rounding at first, so look again more closely."""
-    for strictness in (1, 10, 100):
+def find(model: Sequence[Step], file: Sequence[Step], wrong: Collection[str]) -> Parting:
+    """`wrong` names outputs that differ, or values that could not be computed."""
+    for strictness in (1, 10, 100):  # a small error passes for rounding at first
         inner.pair_up(model, file, strictness)
-        model_suspects = inner.unexplained(model, _varies)
-        file_suspects = _leading_to(
-            [step for step in file if step.name in wrong_outputs], inner.unexplained(file, _varies)
-        )
+        ends = [step for step in file if step.name in wrong]
+        file_suspects = _without_operand_layouts(_leading_to(ends, inner.unexplained(file, _varies)))
+        file_suspects += (end for end in ends if not end.sketch)
+        model_suspects = _without_operand_layouts(inner.unexplained(model, _varies))
         if model_suspects or file_suspects:
-            return _parting(model_suspects, file_suspects)
+            return _idle_op(model, file_suspects) or _parting(model_suspects, file_suspects)
     return Parting(None)
+
+
+def _is(family: str, step: Step) -> bool:
+    return bool(re.search(_FAMILIES[family], step.origin.op.rpartition("::")[2].lower()))
+
+
+def _without_operand_layouts(suspects: Sequence[Step]) -> list[Step]:
+    """Each tool arranges the operands of a matrix product in its own way, so those need no twins."""
+
+    def arranged(step: Step) -> Iterable[Step]:
+        return (source for source in step.sources if _is("reshape", source) or _is("transpose", source))
+
+    operands = reachable([operand for step in suspects if _is("product", step) for operand in arranged(step)], arranged)
+    return [step for step in suspects if step not in operands]
+
+
+def _idle_op(model: Sequence[Step], file: Sequence[Step]) -> Parting | None:
+    """An op that leaves this probe's values as they are has its input's twin, even if the file gets it wrong."""
+    if not file:
+        return None
+    twins = {twin for source in file[0].sources[:1] for twin in source.twins}
+    for family in ("reshape", "selection"):
+        for step in model:
+            if step in twins and _is(family, step) and _is(family, file[0]) and twins.intersection(step.sources):
+                has_own = any(
+                    twin.shape == step.shape and (family == "reshape" or _is(family, twin)) for twin in step.twins
+                )
+                if not has_own:
+                    return Parting(step, step if file[0].size == step.size else None, file[0])
+    return None
 
 
 def _parting(model: Sequence[Step], file: Sequence[Step]) -> Parting:
     """Either side has tensors of its own, such as a mask in another form. A fault shows on both."""
-    file_anchors = {
-        step: {twin for anchor in inner.anchors(step) for twin in anchor.twins} for step in file[: _MAX_CANDIDATES * 4]
+    model = model[:_MAX_CANDIDATES]
+    anchors = {
+        step: {twin for anchor in inner.anchors(step) for twin in anchor.twins} for step in file[:_MAX_CANDIDATES]
     }
-    for step in model[:_MAX_CANDIDATES]:
-        own = inner.anchors(step)
-        rivals = [other for other, anchors in file_anchors.items() if other.size == step.size and own & anchors]
-        if rivals:
-            chain = reachable([step], lambda later: (source for source in later.sources if not source.twins))
-            first = next(earlier for earlier in model if earlier in chain)
-            return _closest(first, [later for later in model[:_MAX_CANDIDATES] if _follows(later, step)], rivals)
+    for needs_same_size in (True, False):
+        for step in model:
+            own = inner.anchors(step)
+            rivals = [
+                other for other in anchors if own & anchors[other] and (other.size == step.size or not needs_same_size)
+            ]
+            if rivals:
+                chain = reachable([step], lambda later: (source for source in later.sources if not source.twins))
+                first = next(earlier for earlier in model if earlier in chain)
+                if not needs_same_size:
+                    return Parting(first, None, rivals[0])
+                return _closest(first, [later for later in model if _follows(later, step)], rivals)
     return Parting(model[0] if model else None, None, file[0] if file else None)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -122,6 +123,31 @@ class OnnxFile:
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         return reachable(names, self.sources)
+
+    def failing_node(self, message: str) -> onnx.NodeProto | None:
+        """The node that an error of onnx or onnxruntime names."""
+        names = re.findall(r"(?:Name:\s?'|[Nn]ode \(|node name: |with name ')([^')]+)", message)
+        return next((node for name in reversed(names) for node in self.nodes if node.name == name), None)
+
+    def downstream(self, names: Iterable[str]) -> set[str]:
+        """These values, and those of the main graph that need them."""
+        found = set(names)
+        for node in self.model.graph.node:
+            if found.intersection(reads(node)) or any(
+                found.intersection(n.output) for g in subgraphs(node) for n in g.node
+            ):
+                found.update(node.output)
+        return found
+
+    def serialized_without(self, names: Collection[str]) -> bytes:
+        """The file with no outputs, and without the nodes that compute `names`."""
+        model = onnx.load(self.path, format="protobuf", load_external_data=False)
+        for position in reversed(range(len(model.graph.node))):
+            if model.graph.node[position].output[0] in names:
+                del model.graph.node[position]
+        del model.graph.output[:]
+        del model.graph.value_info[:]
+        return model.SerializeToString()
 
     def random_ops(self, output: str) -> list[onnx.NodeProto]:
         drawn = [node for node in self.nodes if node.op_type in schemas.RANDOM]

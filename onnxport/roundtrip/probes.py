@@ -62,7 +62,7 @@ class Planner:
         for name, size in self.base.items():
             if size != 1 and (rounds or self.batch_of_one.keys() != {name}):
                 yield self._goal("fresh", self._choices(name, 1))
-        if len(self.base) > 1 and rounds:
+        if len(self.base) > 1 and (rounds or 0 in self.base.values()):  # such as a decoding step after an empty cache
             yield self._goal("fresh", [dict.fromkeys(self.base, 1)])
         for style in unused:
             yield self._goal(style, small)

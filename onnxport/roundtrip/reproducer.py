@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -18,16 +18,22 @@ from onnxport.roundtrip.report import Fault
 FORMAT_VERSION = 1
 
 
-def write(
-    folder: Path, file: OnnxFile, known: Mapping[str, np.ndarray], expected: Mapping[str, np.ndarray], fault: Fault
-) -> None:
-    """Cut out what computes the `expected` values of the file from the `known` ones."""
+class Cut(NamedTuple):
+    """Values of the file, by name: those to start from, and those to reach, as the model computes them."""
+
+    inputs: dict[str, np.ndarray]
+    expected: dict[str, np.ndarray]
+
+
+def write(folder: Path, file: OnnxFile, cut: Cut, fault: Fault) -> None:
+    known, expected = cut
+    fault.reproducer = str(folder)
     model = onnx.load(file.path, format="protobuf")
     graph = model.graph
     makers = {name: node for node in graph.node for name in node.output}
     needed = reachable(expected, lambda name: reads(makers[name]) if name in makers and name not in known else ())
     inputs = {name: array for name, array in known.items() if name in needed}
-    cut = onnx.helper.make_graph(
+    part = onnx.helper.make_graph(
         [node for node in graph.node if any(name in needed and name not in known for name in node.output)],
         "reproducer",
         [onnx.helper.make_tensor_value_info(name, dtypes.of(array), array.shape) for name, array in inputs.items()],
@@ -38,7 +44,7 @@ def write(
         [tensor for tensor in graph.initializer if tensor.name in needed],
     )
     small = onnx.helper.make_model(
-        cut, ir_version=model.ir_version, opset_imports=model.opset_import, functions=model.functions
+        part, ir_version=model.ir_version, opset_imports=model.opset_import, functions=model.functions
     )
     files = {"model.onnx": small.SerializeToString()}
     for kind, arrays in (("input", inputs), ("output", expected)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,13 @@ _BFLOAT16 = 16
 """ONNX's code for it. NumPy has no such type of its own, so onnxruntime cannot convert it."""
 
 
-def open_session(path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"", threads: int = 0) -> Any:
-    """`suffix` is a serialised model that protobuf merges into the file's, which is how outputs are added."""
+def open_session(
+    path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"", content: bytes = b"", threads: int = 0
+) -> Any:
+    """`suffix` is a serialised model that protobuf merges into the file's, which is how outputs are added.
+
+    `content` then stands in for the file's own bytes.
+    """
     options = ort.SessionOptions()
     options.log_severity_level, options.graph_optimization_level = 4, LEVELS[level]
     options.intra_op_num_threads = threads
@@ -30,8 +36,7 @@ def open_session(path: str, provider: str = CPU, level: str = "all", suffix: byt
     model: str | bytes = path
     if suffix:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.path.dirname(path))
-        with open(path, "rb") as file:
-            model = file.read() + suffix
+        model = (content or Path(path).read_bytes()) + suffix
     session = ort.InferenceSession(model, options, providers=[provider], enable_fallback=0)
     if session.get_providers()[0] != provider:
         raise RuntimeError(f"{provider} is installed and did not start")

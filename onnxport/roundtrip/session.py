@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +30,9 @@ class Session:
     def feeds(self, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         return {name: array for name, array in zip(self.inputs, arrays, strict=True) if name}
 
-    def begin_load(self, level: str = "all", suffix: bytes = b"") -> None:
+    def begin_load(self, level: str = "all", suffix: bytes = b"", content: bytes = b"") -> None:
         self.worker.drop_pending()
-        self.worker.send("load", str(self.file.path), self.provider, level, suffix)
+        self.worker.send("load", str(self.file.path), self.provider, level, suffix, content)
 
     def end_load(self) -> None:
         self._receive(max(self.timeout, 60) + self.file.weight_count / _WEIGHTS_PER_SECOND)
@@ -49,10 +49,12 @@ class Session:
         self.begin_run(arrays)
         return self.end_run()
 
-    def steps(self, probes: Sequence[Sequence[np.ndarray]], keep_whole: bool) -> Iterator[list[inner.Step]]:
-        """The inner values on each probe. The worker starts now, and the iterator waits for it."""
-        names, suffix = inner.exposing(self.file)
-        self.begin_load("none", suffix)
+    def steps(
+        self, probes: Sequence[Sequence[np.ndarray]], keep_whole: bool, without: Collection[str] = ()
+    ) -> Iterator[list[inner.Step]]:
+        """The inner values on each probe, `without` some. The worker starts now, and the iterator waits for it."""
+        names, suffix = inner.exposing(self.file, without)
+        self.begin_load("none", suffix, self.file.serialized_without(without) if without else b"")
         for arrays in probes:
             self.worker.send("sketch", self.feeds(arrays), names, keep_whole)
 

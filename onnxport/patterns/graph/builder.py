@@ -95,11 +95,11 @@ class Builder:
             shapes = [dims, *(v.dims for v in operands if v)]
             if dtype != dtypes.STRING and all(sizes.at_most(shape, folding.SMALL) for shape in shapes):
                 try:
-                    return [
-                        self.constant(folding.fold(op_type, [v.array if v else None for v in operands], attrs, dtype))
-                    ]
+                    array = folding.fold(op_type, [v.array if v else None for v in operands], attrs, dtype)
                 except (IndexError, ValueError):
                     pass  # it may lie in a branch that never runs, so leave the error to run time
+                else:
+                    return [self.constant(array, label=next((v.label for v in operands if v and v.label), ""))]
         return self.add_node(op_type, operands, attrs, types)
 
     def add_node(
