@@ -210,7 +210,7 @@ def test_bad_options(options, message):
 
 
 def test_an_unknown_option():
-    with pytest.raises(TypeError, match="no option 'dynamic_axes'. Did you mean 'dynamic'"):
+    with pytest.raises(TypeError, match=r"no option 'dynamic_axes'\. Did you mean 'dynamic'"):
         onnxport.export(torch.neg, torch.ones(2), dynamic_axes={})
 
 

@@ -138,5 +138,5 @@ def test_the_text_forms_of_options():
     }
     assert (options.dynamic(["auto"]), options.dynamic(["none"]), options.dynamic(None)) == ("auto", {}, None)
     assert options.domains(["ids=0..999", "x=-1.5..1e3,m=mask"]) == {"ids": (0, 999), "x": (-1.5, 1000.0), "m": "mask"}
-    with pytest.raises(UsageError, match="LOW..HIGH"):
+    with pytest.raises(UsageError, match=r"LOW\.\.HIGH"):
         options.domains(["ids=a..b"])

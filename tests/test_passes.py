@@ -131,3 +131,13 @@ def test_a_long_chain_needs_no_recursion():
         return x
 
     assert op_counts(check_tf(model, rnd(2, 3), validate=False))["Sin"] == 700
+
+
+@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize("pool", [layers.MaxPooling2D, layers.AveragePooling2D])
+def test_zeros_around_a_pool_stay_zeros(pool, relu):
+    def build(x):
+        x = layers.Conv2D(3, 1, activation="relu" if relu else None)(x)
+        return pool(3, 2, "same")(layers.ZeroPadding2D(1)(x))
+
+    assert keras_graph((6, 7, 3), build)["Transpose"] == 2

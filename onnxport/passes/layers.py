@@ -70,7 +70,8 @@ def _into_layer(op: Builder, node: Node) -> Value | None:
     return None
 
 
-def _pad_into_conv(op: Builder, node: Node) -> Value | None:
+def _pad_into_layer(op: Builder, node: Node) -> Value | None:
+    """A max pool pads with minus infinity, which is as good as 0 after a ReLU."""
     pad = node.operands[0].made_by("Pad")
     if not pad or pad.attrs or len(pad.operands) != 2 or not pad.operands[1].is_constant or "auto_pad" in node.attrs:
         return None
@@ -78,7 +79,11 @@ def _pad_into_conv(op: Builder, node: Node) -> Value | None:
     if amounts[:, :2].any() or (amounts < 0).any():
         return None
     pads = amounts[:, 2:].reshape(-1) + node.attrs.get("pads", 0)
-    return op.Conv(pad.operands[0], *node.operands[1:], **{**node.attrs, "pads": pads.tolist()})
+    if node.op_type == "MaxPool":
+        is_plain = len(node.results) == 1 and not node.attrs.keys() & {"dilations", "ceil_mode"}
+        if not is_plain or not pad.operands[0].made_by("Relu") or (pads >= node.attrs["kernel_shape"] * 2).any():
+            return None
+    return op.emit(node.op_type, pad.operands[0], *node.operands[1:], **{**node.attrs, "pads": pads.tolist()})[0]
 
 
 def _global_pool(op: Builder, node: Node) -> Value | None:
@@ -92,6 +97,6 @@ def _global_pool(op: Builder, node: Node) -> Value | None:
 
 RULES: list[Rule] = [
     (["Add", "Mul", "Sub"], _into_layer),
-    (["Conv"], _pad_into_conv),
+    (["Conv", "MaxPool"], _pad_into_layer),
     (["ReduceMean"], _global_pool),
 ]

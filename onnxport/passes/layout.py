@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxport import dtypes
 from onnxport.passes.rewriting import Rule, only_maker
 from onnxport.patterns import shapes
 from onnxport.patterns.graph import Builder, Node, Value, schemas
 
 Perm = list[int]
+
+_NEAREST = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 
 
 def _layout_change(value: Value | None) -> tuple[Value, Perm] | None:
@@ -110,6 +113,37 @@ def _flattened_into_matmul(op: Builder, node: Node) -> Value | None:
     return op.MatMul(shapes.flatten(op, x, 1), shapes.reshape(op, rows, op.shape(weight)))
 
 
+def _repeat(op: Builder, node: Node) -> Value | None:
+    """`tf.repeat` along a space axis, which is how Keras enlarges an image."""
+    expand = node.operands[0].made_by("Expand")
+    unsqueeze = expand and expand.operands[0].made_by("Unsqueeze")
+    found = unsqueeze and _layout_change(unsqueeze.operands[0])
+    if not expand or not unsqueeze or not found or (inserted := unsqueeze.operands[1].scalar) is None:
+        return None
+    (x, perm), before, apart, result = found, unsqueeze.operands[0].dims, expand.results[0].dims, node.results[0].dims
+    axis, count = inserted - 1, apart[inserted]
+    if axis < 0 or perm[axis] < 2 or not isinstance(count, int) or x.dtype != dtypes.FLOAT32:
+        return None
+    if apart != (*before[:inserted], count, *before[inserted:]) or len(result) != x.rank:
+        return None
+    if shapes.replaced(result, axis, 0) != shapes.replaced(before, axis, 0):
+        return None
+    scales = shapes.replaced([1.0] * x.rank, perm[axis], float(count))
+    if (earlier := x.made_by("Resize")) and earlier.attrs == _NEAREST and len(earlier.operands) == 3:
+        x, scales = earlier.operands[0], (earlier.operands[2].array * scales).tolist()
+    return shapes.transpose(op, op.Resize(x, None, scales, **_NEAREST), perm)
+
+
+def _pad_before_first_layer(op: Builder, node: Node) -> Value | None:
+    """A Pad between an input and its transpose goes after that, where a convolution can take it in."""
+    pad, perm = only_maker(node.operands[0], "Pad"), node.attrs["perm"]
+    if not pad or len(pad.operands) > 3 or not all(user.op_type == "Conv" for user in node.results[0].users):
+        return None
+    x, amounts, *fill = pad.operands
+    amounts = op.Gather(amounts, [*perm, *(axis + x.rank for axis in perm)])
+    return op.Pad(shapes.transpose(op, x, perm), amounts, *fill, **pad.attrs)
+
+
 def _transpose_as_reshape(op: Builder, node: Node) -> Value | None:
     x, perm = node.operands[0], node.attrs["perm"]
     if not _keeps_order(x.dims, perm) or any(
@@ -125,6 +159,8 @@ RULES: list[Rule] = [
     (["ArgMax", "ArgMin", "Gather", "Split"], _along_axis),
     (_AXES_POSITION, _along_axes),
     (["MatMul"], _flattened_into_matmul),
+    (["Reshape"], _repeat),
+    (["Transpose"], _pad_before_first_layer),
 ]
 
 FINISH: list[Rule] = [(["Transpose"], _transpose_as_reshape)]

@@ -31,7 +31,7 @@ _SMOOTH_LIMIT = 16
 """A smooth response is scaled to this many units. A jump counts as it is."""
 
 _KINDS = {
-    "squashing": "^sigmoid silu gelu ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
+    "squashing": "^sigmoid silu gelu erfc$ ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
     "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum sum mean norm var std avg attention layer$ fft linalg matrix "
     "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$",
     "rounded": "softmax softsign to_copy ^cast$",

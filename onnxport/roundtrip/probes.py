@@ -74,7 +74,7 @@ class Planner:
         if rounds:
             yield self._goal("zeros", [self.base])
         if thorough and any(dtypes.of(array) in dtypes.FLOATS for array in self.example):
-            yield self._goal("special", [self.base])
+            yield from (self._goal("special", [self.base]) for _ in range(4))
 
     def _rows(self, batch: str) -> Sizes:
         """An odd batch, well above the example's, with a row for each style."""

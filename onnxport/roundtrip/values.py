@@ -80,7 +80,7 @@ def _floats(rng: np.random.Generator, style: Style, example: np.ndarray, shape: 
         is_mild = example.itemsize == 2 or normal.size > 4096  # among many values, the largest is far out anyway
         values = normal * scale * 10 ** (rng.random(shape, np.float32) * (2 if is_mild else 3.5) - 1)
     elif style == "special":
-        values = np.where(rng.random(shape) < 0.3, rng.choice([np.nan, np.inf, -np.inf, -0.0], shape), normal)
+        values = np.where(rng.random(shape) < 0.3, rng.choice([np.nan, np.nan, np.inf, -np.inf, -0.0], shape), normal)
     else:
         values = normal * scale * {"small": 0.03 if example.itemsize == 2 else 1e-3, "zeros": 0.0}.get(style, 1.0) + 0.0
     if not is_plain.all():
