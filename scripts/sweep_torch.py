@@ -29,8 +29,10 @@ import onnxruntime
 import torch
 from torch.testing._internal import common_methods_invocations as database
 from torch.utils import _pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import onnxport
+from onnxport.exporters.pytorch import preconditions
 
 LEFT_OUT = re.compile(
     r"bernoulli|cauchy|exponential|geometric|log_normal|multinomial|normal|uniform|rand.*|(svd|pca)_lowrank"
@@ -51,6 +53,14 @@ class Case(NamedTuple):
     mode: str
     op: str
     sample: int
+
+
+class Checked(TorchDispatchMode):
+    """Rejects inputs that would make a kernel read or write outside them."""
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        preconditions.check(operator, args, kwargs or {})
+        return operator(*args, **kwargs or {})
 
 
 class Sample(torch.nn.Module):
@@ -75,7 +85,8 @@ class Sample(torch.nn.Module):
         """Eager PyTorch's results, or None if it rejects the inputs or draws random numbers."""
         state = torch.get_rng_state()
         try:
-            results = [as_tensor(leaf) for leaf in self(*copies(tensors))]
+            with Checked():
+                results = [as_tensor(leaf) for leaf in self(*copies(tensors))]
         except Exception:
             return None
         return results if results and torch.equal(state, torch.get_rng_state()) else None
@@ -129,11 +140,11 @@ EXPORTERS = {
 
 
 def grown(tensors, inputs):
-    """The sample with two more places, which repeat the first ones, on each axis above 1 that the file leaves open."""
+    """The sample with two more places on each axis above 1 that the file leaves open. Floats get new values."""
     for x, declared in zip(tensors, inputs, strict=True):
         for axis, (length, dim) in enumerate(zip(x.shape, declared.shape, strict=False)):
             if length > 1 and not isinstance(dim, int):
-                x = torch.cat([x, x.narrow(axis, 0, 2)], axis)
+                x = torch.cat([x, x.narrow(axis, 0, 2) * 0.9 if x.is_floating_point() else x.narrow(axis, 0, 2)], axis)
         yield x
 
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from onnxport import dtypes
 from onnxport.patterns import padding, shapes, windows
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
 
 
-def kernel_size(weight: Value) -> list[int]:
-    size = [dim for dim in weight.dims[2:] if isinstance(dim, int)]
-    if len(size) < weight.rank - 2:
-        raise NoPattern("the size of the kernel is only known at run time")
-    return size
+def kernel_size(weight: Value) -> list[Any]:
+    """Integers, unless the weight is an input with dynamic axes."""
+    return [weight.op.dim(weight, axis) for axis in range(2, weight.rank)]
 
 
 def conv(op: Builder, x: Value, weight: Value, bias: Value | None, window: Window, groups: int = 1) -> Value:
@@ -50,6 +49,8 @@ def pads_for_output(op: Builder, x: Value, window: Window, lengths: Sequence[Siz
 
 def as_matmul(op: Builder, x: Value, weight: Value, bias: Value | None = None, group: int = 1, **attrs: Any) -> Value:
     """ONNX's Conv for the dtypes that only MatMul has a kernel for."""
+    if not all(isinstance(dim, int) for dim in weight.dims[2:]):
+        raise NoPattern(f"for {dtypes.word(x.dtype)}, the size of the kernel cannot be dynamic")
     taps = windows.from_attributes(weight.dims[2:], attrs).taps(op, x)
     batch, _, *space = op.shape(taps[0])
     channels, *per_filter = op.shape(weight)

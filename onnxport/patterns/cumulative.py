@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 
-from onnxport.patterns import control, indexing, padding, shapes
+from onnxport import dtypes
+from onnxport.patterns import arithmetic, control, indexing, padding, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 
 
@@ -49,9 +52,34 @@ def cumprod(op: Builder, x: Value, axis: int, *, exclusive: bool = False, revers
     return scan(op, x, axis, op.Mul, 1, exclusive=exclusive, reverse=reverse)
 
 
+def log_cumsum_exp(op: Builder, x: Value, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    combine = functools.partial(arithmetic.log_add_exp, op)
+    totals = scan(op, arithmetic.widened(op, x), axis, combine, -math.inf, exclusive=exclusive, reverse=reverse)
+    return op.cast(totals, x.dtype)
+
+
+def running_extreme(op: Builder, x: Value, axis: int, *, smallest: bool = False) -> Value:
+    if smallest:
+        return scan(op, x, axis, op.Min, dtypes.highest(x.dtype))
+    return scan(op, x, axis, op.Max, dtypes.lowest(x.dtype))
+
+
+def last_place(op: Builder, mask: Value, axis: int) -> Value:
+    """For each place, the latest one up to it where `mask` holds, or 0."""
+    if mask.rank == 0:
+        return op.constant(0)
+    places = shapes.along(op, shapes.arange(op, 0, op.dim(mask, axis)), axis, mask.rank)
+    return running_extreme(op, op.Where(mask, places, 0), axis)
+
+
+def segment_ids(op: Builder, starts: Value, length: Size) -> Value:
+    """For each of `length` places, how many of the rising `starts` it has reached."""
+    marks = op.ScatterElements(
+        shapes.fill(op, [length + 1], 0), starts, shapes.fill_like(op, starts, 1), reduction="add"
+    )
+    return indexing.narrow(op, cumsum(op, marks, 0), 0, 0, length)
+
+
 def repeat_by_counts(op: Builder, counts: Value) -> Value:
     """Each place as often as its count says: `[2, 0, 1]` gives `[0, 0, 2]`."""
-    ends = cumsum(op, counts, 0)
-    size = op.size(op.ReduceSum(counts, keepdims=0))
-    marks = op.ScatterElements(shapes.fill(op, [size + 1], 0), ends, shapes.fill_like(op, ends, 1), reduction="add")
-    return indexing.narrow(op, cumsum(op, marks, 0), 0, 0, size)
+    return segment_ids(op, cumsum(op, counts, 0), op.size(op.ReduceSum(counts, keepdims=0)))

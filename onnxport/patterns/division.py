@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from onnxport import dtypes
+from onnxport.patterns import control, reductions, shapes
 from onnxport.patterns.graph import Builder, Value, sizes
 
 
@@ -47,6 +48,17 @@ def trunc(op: Builder, x: Value) -> Value:
 
 def divide_or_zero(op: Builder, a: Value, b: Value) -> Value:
     return op.Where(op.Equal(b, 0), 0, a / b)
+
+
+def gcd(op: Builder, a: Value, b: Value) -> Value:
+    """Euclid's algorithm, until every element is done."""
+
+    def step(a: Value, b: Value) -> list[Value]:
+        is_done = op.Equal(b, 0)
+        return [op.Where(is_done, a, b), floor_mod(op, a, op.Where(is_done, 1, b))]
+
+    pair = shapes.broadcast_all(op, [a, b])
+    return op.Abs(control.while_loop(op, lambda a, b: reductions.any_of(op, b), step, pair)[0])
 
 
 def _without_minus_one(op: Builder, b: Value) -> Value:

@@ -106,6 +106,8 @@ def take_nd(op: Builder, x: Value, indices: Value, batch_axes: int = 0) -> Value
 
 def take_along(op: Builder, x: Value, indices: Value, axis: int) -> Value:
     """One element of `x` for each element of `indices`, which may be smaller on the other axes."""
+    if indices.numel == 0:
+        return shapes.fill_like(op, indices, 0, x.dtype)
     if x.rank == 0 or indices.rank == 0:
         taken = take_along(op, shapes.with_rank(op, x, 1), shapes.with_rank(op, indices, 1), 0)
         return shapes.reshape(op, taken, op.shape(indices))
@@ -173,13 +175,16 @@ def eye(op: Builder, rows: Size, columns: Size, offset: Size = 0) -> Value:
     return op.Equal(shapes.unsqueeze(op, shapes.arange(op, 0, rows) + offset, 1), shapes.arange(op, 0, columns))
 
 
-def diagonal(op: Builder, x: Value, offset: int = 0) -> Value:
-    """One diagonal of the last two axes."""
-    rows, columns = op.shape(x)[-2:]
+def diagonal_places(op: Builder, rows: Size, columns: Size, offset: int) -> Value:
+    """Where one diagonal lies in a flattened matrix."""
     down, right = max(-offset, 0), max(offset, 0)
     count = shapes.larger(op, shapes.smaller(op, rows - down, columns - right), 0)
-    positions = shapes.arange(op, 0, count) * (columns + 1) + (down * columns + right)
-    return take(op, shapes.flatten(op, x, -2), positions, -1)
+    return shapes.arange(op, 0, count) * (columns + 1) + (down * columns + right)
+
+
+def diagonal(op: Builder, x: Value, offset: int = 0) -> Value:
+    """One diagonal of the last two axes."""
+    return take(op, shapes.flatten(op, x, -2), diagonal_places(op, op.dim(x, -2), op.dim(x, -1), offset), -1)
 
 
 def windows(op: Builder, x: Value, axis: int, size: Size, step: Size) -> Value:

@@ -39,6 +39,8 @@ def _has_kernel(op: Builder, x: Value, pads: Pads, mode: Mode) -> bool:
     """ONNX's Pad has no symmetric mode, crops before it pads, and reflects only once."""
     if mode == "symmetric" or (mode == "wrap" and op.opset < 19) or x.dtype == dtypes.STRING or 0 in x.dims:
         return False
+    if mode == "wrap" and x.numel is None:  # onnxruntime cannot wrap an empty tensor
+        return False
     for dim, pair in zip(x.dims, pads, strict=True):
         for amount in pair:
             if not isinstance(amount, int) or amount < 0 or (isinstance(dim, int) and amount >= dim):

@@ -51,10 +51,19 @@ def max_pool_indices(op: Builder, x: Value, window: Window, *, ceil: bool = Fals
     space = op.shape(x)[2:]
     places = shapes.reshape(op, shapes.arange(op, 0, shapes.product(space)), [1, 1, *space])
     values = shapes.stack(op, window.taps(op, x, dtypes.lowest(x.dtype)), -1)
-    places = shapes.broadcast_to(op, shapes.stack(op, window.taps(op, places, -1), -1), op.shape(values))
-    is_best = op.Or(op.Equal(values, reductions.extreme(op, values, [-1], keep=True)), op.IsNaN(values))
+    return _place_of_maximum(op, values, shapes.stack(op, window.taps(op, places, -1), -1))
+
+
+def _place_of_maximum(op: Builder, values: Value, places: Value) -> Value:
+    """Along the last axis: the place of the last NaN, else of the first maximum. Padding has the place -1."""
+    places = shapes.broadcast_to(op, places, op.shape(values))
+    is_best = op.Equal(values, reductions.extreme(op, values, [-1], keep=True))
     first = reductions.arg_extreme(op, op.And(is_best, op.GreaterOrEqual(places, 0)), -1, keep=True)
-    return shapes.squeeze(op, indexing.take_along(op, places, first, -1), [-1])
+    place = shapes.squeeze(op, indexing.take_along(op, places, first, -1), [-1])
+    if not values.is_float:
+        return place
+    last_nan = reductions.extreme(op, op.Where(op.IsNaN(values), places, -1), [-1])
+    return op.Where(op.Less(last_nan, 0), place, last_nan)
 
 
 def _sum_pool(op: Builder, x: Value, window: Window) -> Value:
@@ -80,6 +89,24 @@ def avg_pool(
     return _sum_pool(op, x, full) / _sum_pool(op, counted, replace(window, pads=beyond))
 
 
+def _adaptive_windows(op: Builder, have: Size, want: Size) -> tuple[Value, Value, Value]:
+    """A row for each window: its start, its stop, and enough places from its start to cover any window."""
+    cell = shapes.unsqueeze(op, shapes.arange(op, 0, want), 1)
+    start, stop = cell * have / want, ((cell + 1) * have + want - 1) / want
+    return start, stop, start + shapes.arange(op, 0, (have + want - 1) // shapes.larger(op, want, 1) + 1)
+
+
+def adaptive_max_indices(op: Builder, x: Value, lengths: Sequence[Size]) -> Value:
+    """As `max_pool_indices`, for the windows of `adaptive_pool`."""
+    count, places = len(lengths), op.constant(0)
+    for axis, (have, want) in enumerate(zip(op.shape(x)[2:], lengths, strict=True)):
+        _, stop, along = _adaptive_windows(op, have, want)
+        others = [i for i in range(2 * count) if i % count != axis]
+        places = places * have + shapes.unsqueeze(op, op.Min(along, stop - 1), others)
+    places = shapes.flatten(op, places, count)
+    return _place_of_maximum(op, indexing.take(op, shapes.flatten(op, x, 2), places, 2), places)
+
+
 def adaptive_pool(op: Builder, x: Value, lengths: Sequence[Size], *, maximum: bool = False) -> Value:
     """Pool to the given lengths. Window `i` of `m` covers `floor(i n / m)` up to `ceil((i + 1) n / m)`."""
     if not maximum and all(length == 1 for length in lengths):
@@ -93,9 +120,7 @@ def adaptive_pool(op: Builder, x: Value, lengths: Sequence[Size], *, maximum: bo
     if len(sizes) == len(pairs):
         return (max_pool if maximum else avg_pool)(op, x, Window.of(sizes, sizes))
     for axis, (have, want) in enumerate(pairs, 2):
-        cell = shapes.unsqueeze(op, shapes.arange(op, 0, want), 1)
-        start, stop = cell * have / want, ((cell + 1) * have + want - 1) / want
-        places = start + shapes.arange(op, 0, (have + want - 1) // want + 1)
+        start, stop, places = _adaptive_windows(op, have, want)
         cells = indexing.take(op, x, op.Min(places, stop - 1), axis)
         if maximum:
             x = reductions.extreme(op, cells, [axis + 1])

@@ -103,6 +103,20 @@ def put_span(op: Builder, x: Value, span: indexing.Span, updates: Value, axis: i
     return put_slices(op, x, places, updates, axis)
 
 
+def put_diagonal(op: Builder, x: Value, updates: Value, offset: int = 0) -> Value:
+    """The inverse of `diagonal`."""
+    places = indexing.diagonal_places(op, op.dim(x, -2), op.dim(x, -1), offset)
+    return shapes.reshape(op, put_slices(op, shapes.flatten(op, x, -2), places, updates, -1), op.shape(x))
+
+
+def put_masked(op: Builder, x: Value, mask: Value, source: Value) -> Value:
+    """The first elements of `source` go, in order, where `mask` holds."""
+    x, mask = shapes.broadcast_all(op, [x, mask])
+    places = indexing.nonzero(op, shapes.flatten(op, mask))
+    updates = indexing.narrow(op, shapes.flatten(op, source), 0, 0, op.dim(places, 0))
+    return shapes.reshape(op, put_nd(op, shapes.flatten(op, x), places, updates), op.shape(x))
+
+
 def put(op: Builder, x: Value, indices: Sequence[Value | None], updates: Value, reduce: str | None = None) -> Value:
     """`x[indices] = updates`, with NumPy's advanced indexing."""
     mask = indices[0]

@@ -5,17 +5,26 @@ from __future__ import annotations
 import numpy as np
 
 from onnxport import dtypes
-from onnxport.patterns import control, indexing, shapes
+from onnxport.patterns import arithmetic, control, indexing, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 
 
+def _keys(op: Builder, x: Value) -> Value:
+    """TopK has no place for NaN. It takes that of infinity, which moves down to the greatest number."""
+    if not x.is_float:
+        return x
+    x = arithmetic.widened(op, x)
+    return op.Where(op.IsNaN(x), np.inf, op.Min(x, float(x.dtype.max)))
+
+
 def top_k(op: Builder, x: Value, k: Size, axis: int = -1, *, largest: bool = True) -> tuple[Value, Value]:
-    """Values and places, in order. Ties keep their order, and NaN counts as infinity."""
+    """Values and places, in order. Ties keep their order, and NaN is the greatest."""
     if x.rank == 0:
         return x, op.constant(0)
-    keys = op.Where(op.IsNaN(x), np.inf, x) if x.is_float else x
-    values, places = op.emit("TopK", keys, [k], axis=axis, largest=int(largest), outputs=2)
     shape = shapes.replaced(op.shape(x), axis, k)
+    if 0 in shape:
+        return shapes.fill(op, shape, 0, x.dtype), shapes.fill(op, shape, 0)
+    values, places = op.emit("TopK", _keys(op, x), [k], axis=axis, largest=int(largest), outputs=2)
     op.declare(places, shape)
     return op.declare(indexing.take_along(op, x, places, axis) if x.is_float else values, shape), places
 

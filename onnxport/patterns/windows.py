@@ -14,6 +14,7 @@ from onnxport.patterns.graph import Builder, Dim, Size, Value
 @dataclass(frozen=True)
 class Window:
     size: Sequence[int]
+    """Only a convolution takes sizes that are known at run time."""
     strides: Sequence[int]
     dilations: Sequence[int]
     pads: padding.Pads
@@ -58,7 +59,7 @@ class Window:
     def attributes(self) -> dict[str, Any]:
         befores, afters = zip(*self.pads, strict=True)
         return {
-            "kernel_shape": list(self.size),
+            "kernel_shape": list(self.size) if all(isinstance(size, int) for size in self.size) else None,
             "strides": list(self.strides),
             "dilations": list(self.dilations) if any(d != 1 for d in self.dilations) else None,
             "pads": [*befores, *afters] if self.is_padded else None,

@@ -13,8 +13,10 @@ from torch._guards import detect_fake_mode
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils import _pytree
 
 from onnxport.exporters.pytorch import mutation
+from onnxport.exporters.pytorch.ops import DECOMPOSITIONS
 from onnxport.patterns.graph import NoPattern
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -23,6 +25,8 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 def decompositions(target: Any) -> list[Callable[..., Any]]:
     if not isinstance(target, torch._ops.OpOverload):
         return []
+    if own := DECOMPOSITIONS.get(target._schema.name.removeprefix("aten::")):
+        return [own]
     is_composite = _COMPOSITE in target.py_kernels or torch._C._dispatch_has_kernel_for_dispatch_key(
         target.name(), _COMPOSITE
     )
@@ -43,7 +47,7 @@ def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
         result = decomposition(*args, **kwargs)
         if result is NotImplemented:
             raise NoPattern("")
-        return result
+        return _pytree.tree_leaves(result)
 
     def traced(wrapped: Callable[..., Any]) -> GraphModule:
         fresh = [fake.detach() if isinstance(fake, torch.Tensor) else fake for fake in fakes]
@@ -54,5 +58,8 @@ def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
         with mode, fresh_symbols, enable_python_dispatcher():
             graph = traced(function)
             return traced(torch.func.functionalize(function)) if mutation.needs_functionalizing(graph) else graph
+    except NoPattern:
+        raise
     except Exception as error:
-        raise NoPattern("") from error
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise NoPattern(f"PyTorch cannot trace its decomposition: {cause}") from error

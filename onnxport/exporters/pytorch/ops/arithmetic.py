@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES, compared, promoted, to_dtype, to_result
-from onnxport.patterns import arithmetic, division, special
+from onnxport.patterns import arithmetic, division, mantissa, special
 from onnxport.patterns.graph import Builder, Value
 
 _SAME_NAME = (
@@ -53,6 +54,12 @@ RULES.add(
         "rsub.Scalar": lambda op, a, b, alpha: b - a * alpha,
         "div.Tensor_mode div.Scalar_mode": _divide,
         "floor_divide": lambda op, a, b: _divide(op, a, b, rounding_mode="floor"),
+        "prims::add": lambda op, a, b: a + b,
+        "prims::sub": lambda op, a, b: a - b,
+        "prims::div": lambda op, a, b: a / b if a.is_float else division.trunc_div(op, a, b),
+        "gcd": division.gcd,
+        "nextafter": mantissa.next_after,
+        "angle": lambda op, x: op.Where(op.IsNaN(x), x, op.cast(op.Less(x, 0), x.dtype) * math.pi),
         "remainder": division.floor_mod,
         "fmod": division.trunc_mod,
         "trunc": division.trunc,
@@ -80,7 +87,7 @@ RULES.add(
     },
     promoted,
 )
-RULES.add({"signbit": arithmetic.sign_bit})
+RULES.add({"signbit": arithmetic.sign_bit, "frexp": mantissa.frexp})
 
 
 @RULES("where.self where.ScalarSelf where.ScalarOther where.Scalar prims::where")

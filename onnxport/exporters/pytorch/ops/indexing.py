@@ -6,7 +6,7 @@ from typing import Any
 
 from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES, to_result
-from onnxport.patterns import cumulative, indexing, scatter, shapes
+from onnxport.patterns import cumulative, indexing, padding, scatter, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.patterns.indexing import Span
 
@@ -26,9 +26,29 @@ def _index_select(op: Builder, x: Value, dim: int, index: Value) -> Value:
     return indexing.take(op, x, shapes.with_rank(op, index, 1), dim) if x.rank else x
 
 
-def _diagonal(op: Builder, x: Value, offset: int, first: int, second: int) -> Value:
+def _ending_in(x: Value, first: int, second: int) -> list[int]:
     pair = [first % x.rank, second % x.rank]
-    return indexing.diagonal(op, shapes.transpose(op, x, [*(i for i in range(x.rank) if i not in pair), *pair]), offset)
+    return [*(axis for axis in range(x.rank) if axis not in pair), *pair]
+
+
+def _diagonal(op: Builder, x: Value, offset: int, first: int, second: int) -> Value:
+    return indexing.diagonal(op, shapes.transpose(op, x, _ending_in(x, first, second)), offset)
+
+
+def _diagonal_scatter(op: Builder, x: Value, source: Value, offset: int, first: int, second: int) -> Value:
+    perm = _ending_in(x, first, second)
+    written = scatter.put_diagonal(op, shapes.transpose(op, x, perm), to_result(op, source), offset)
+    return shapes.transpose(op, written, shapes.inverse(perm))
+
+
+def _put(op: Builder, x: Value, index: Value, source: Value, accumulate: bool) -> Value:
+    flat, index, source = (shapes.flatten(op, v) for v in (x, index, source))
+    return shapes.reshape(op, _scatter(op, flat, 0, index, source, "add" if accumulate else None), op.shape(x))
+
+
+def _nonzero_static(op: Builder, x: Value, *, size: Size, fill_value: int) -> Value:
+    padded = padding.pad(op, indexing.nonzero(op, x), [(0, size), (0, 0)], value=fill_value)
+    return indexing.narrow(op, padded, 0, 0, size)
 
 
 def _unfold(op: Builder, x: Value, dim: int, size: Size, step: Size) -> Value:
@@ -74,6 +94,10 @@ RULES.add(
         "tril": lambda op, x, offset: indexing.band(op, x, None, offset),
         "triu": lambda op, x, offset: indexing.band(op, x, -offset, None),
         "diagonal.default diagonal_copy": _diagonal,
+        "diagonal_scatter": _diagonal_scatter,
+        "put": _put,
+        "masked_scatter": scatter.put_masked,
+        "nonzero_static": _nonzero_static,
         "unfold unfold_copy": _unfold,
         "repeat_interleave.Tensor": lambda op, n, *, output_size: to_result(
             op, cumulative.repeat_by_counts(op, op.cast(n, dtypes.INT64))

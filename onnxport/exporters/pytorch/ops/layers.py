@@ -1,4 +1,4 @@
-"""Dense layers, attention, convolution, pooling, resizing and normalisation."""
+"""Dense layers, attention, convolution and pooling."""
 
 from __future__ import annotations
 
@@ -6,12 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES, per_axis, to_result
-from onnxport.patterns import attention, convolution, linear, normalization, pooling, shapes
-from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+from onnxport.patterns import attention, convolution, linear, pooling, reductions, shapes
+from onnxport.patterns.graph import Builder, NoPattern, Value
 from onnxport.patterns.windows import Window
 from onnxport.registry import Rule
 
@@ -19,14 +16,16 @@ Ints = Sequence[int]
 
 
 def _added_to_product(op: Builder, term: Value, a: Value, b: Value, *, beta: float, alpha: float) -> Value:
-    product = linear.matmul(op, a, b) * to_result(op, alpha)
+    """A batch of products is summed if the result has no batch."""
+    product = linear.matmul(op, a, b)
+    product = reductions.total(op, product, range(product.rank - len(op.expected[0].dims or ()))) * to_result(op, alpha)
     return product + term * to_result(op, beta) if beta else product
 
 
 RULES.add(
     {
         "matmul mm bmm mv dot": lambda op, a, b: linear.matmul(op, a, b),
-        "addmm baddbmm addmv": _added_to_product,
+        "addmm baddbmm addbmm addmv": _added_to_product,
         "linear": linear.dense,
         "einsum": lambda op, equation, operands, *, path: linear.einsum(
             op, equation, [to_result(op, x) for x in operands]
@@ -149,10 +148,10 @@ def _avg_pool(count: int) -> Rule:
     return rule
 
 
-def _adaptive_pool(count: int, maximum: bool) -> Rule:
-    return lambda op, x, lengths: _batched(
-        op, x, count, lambda x: pooling.adaptive_pool(op, x, per_axis(lengths, count), maximum=maximum)
-    )
+def _adaptive_pool(count: int, *patterns: Rule) -> Rule:
+    return lambda op, x, lengths: [
+        _batched(op, x, count, functools.partial(pattern, op, lengths=per_axis(lengths, count))) for pattern in patterns
+    ]
 
 
 for _count in (1, 2, 3):
@@ -160,57 +159,9 @@ for _count in (1, 2, 3):
         {
             f"max_pool{_count}d max_pool{_count}d_with_indices": _max_pool(_count),
             f"avg_pool{_count}d": _avg_pool(_count),
-            f"adaptive_avg_pool{_count}d _adaptive_avg_pool{_count}d": _adaptive_pool(_count, maximum=False),
-            f"adaptive_max_pool{_count}d": _adaptive_pool(_count, maximum=True),
+            f"adaptive_avg_pool{_count}d _adaptive_avg_pool{_count}d": _adaptive_pool(_count, pooling.adaptive_pool),
+            f"adaptive_max_pool{_count}d": _adaptive_pool(
+                _count, functools.partial(pooling.adaptive_pool, maximum=True), pooling.adaptive_max_indices
+            ),
         }
     )
-
-
-RULES.add(
-    {
-        "layer_norm": lambda op, x, shape, w, b, eps, *_: normalization.layer_norm(op, x, len(shape), w, b, eps),
-        "group_norm": lambda op, x, groups, w, b, eps, *_: normalization.group_norm(op, x, groups, w, b, eps),
-    }
-)
-
-
-@RULES("rms_norm")
-def rms_norm(op: Builder, x: Value, shape: Sequence[Size], weight: Value | None, eps: float | None) -> Value:
-    default = np.finfo(np.float64 if x.dtype == dtypes.FLOAT64 else np.float32).eps
-    return normalization.rms_norm(op, x, len(shape), weight, float(default) if eps is None else eps)
-
-
-@RULES("batch_norm")
-def batch_norm(
-    op: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    mean: Value,
-    variance: Value,
-    use_batch: bool,
-    momentum: float,
-    eps: float,
-    *_: Any,
-) -> Value:
-    if use_batch:
-        return normalization.affine(op, normalization.standardize(op, x, [0, *range(2, x.rank)], eps), weight, bias, 1)
-    return normalization.batch_norm(op, x, mean, variance, weight, bias, eps)
-
-
-@RULES("instance_norm")
-def instance_norm(
-    op: Builder,
-    x: Value,
-    weight: Value | None,
-    bias: Value | None,
-    mean: Value,
-    variance: Value,
-    use_input: bool,
-    momentum: float,
-    eps: float,
-    *_: Any,
-) -> Value:
-    if use_input:
-        return normalization.group_norm(op, x, op.dim(x, 1), weight, bias, eps)
-    return normalization.batch_norm(op, x, mean, variance, weight, bias, eps)

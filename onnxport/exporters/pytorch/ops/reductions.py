@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from onnxport.exporters.pytorch.ops.table import RULES, all_if_empty, common_dtype, to_dtype, to_result
-from onnxport.patterns import cumulative, reductions, shapes, sorting
+from onnxport.patterns import cumulative, indexing, reductions, shapes, sorting
 from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.registry import Rule
 
@@ -40,6 +40,11 @@ def _variance(op: Builder, x: Value, dim: Any, *, correction: float | None, keep
     return reductions.variance(op, x, all_if_empty(dim), keepdim, 1 if correction is None else correction)
 
 
+def _running_extreme(op: Builder, x: Value, dim: int, *, smallest: bool) -> list[Value]:
+    values = cumulative.running_extreme(op, x, dim, smallest=smallest)
+    return [values, cumulative.last_place(op, op.Or(op.Equal(x, values), op.IsNaN(x)), dim)]
+
+
 RULES.add(
     {
         "sum prims::sum": reductions.total,
@@ -65,6 +70,9 @@ RULES.add(
         ),
         "cumsum": lambda op, x, dim: cumulative.cumsum(op, to_result(op, x), dim),
         "cumprod": lambda op, x, dim: cumulative.cumprod(op, to_result(op, x), dim),
+        "cummax": functools.partial(_running_extreme, smallest=False),
+        "cummin": functools.partial(_running_extreme, smallest=True),
+        "logcumsumexp _logcumsumexp": lambda op, x, dim: cumulative.log_cumsum_exp(op, x, dim),
         "sort.default": lambda op, x, dim, descending: sorting.sort(op, x, dim, descending=descending),
         "sort.stable": lambda op, x, *, stable, dim, descending: sorting.sort(op, x, dim, descending=descending),
     }
@@ -78,8 +86,16 @@ def topk(op: Builder, x: Value, k: Size, dim: int, largest: bool, is_sorted: boo
 
 @RULES("searchsorted")
 def searchsorted(
-    op: Builder, edges: Value, values: Any, *, out_int32: bool, right: bool, side: str | None = None
+    op: Builder,
+    edges: Value,
+    values: Any,
+    *,
+    out_int32: bool,
+    right: bool,
+    side: str | None = None,
+    sorter: Value | None = None,
 ) -> Value:
+    edges = indexing.take_along(op, edges, sorter, -1) if sorter else edges
     dtype = common_dtype(edges, values)
     return to_result(
         op,

@@ -23,6 +23,8 @@ from onnxport.registry import Rule
 RULES = OpTable()
 COMPLEX_RULES = OpTable()
 """Used in the place of `RULES` where an operand or a result is complex."""
+DECOMPOSITIONS = OpTable()
+"""Functions of PyTorch's tensors, which are traced in the place of PyTorch's own decomposition."""
 
 
 def result_dtype(op: Builder) -> DType:
