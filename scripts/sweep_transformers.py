@@ -30,7 +30,8 @@ SMALL = {
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim",
     4: "num_attention_heads num_key_value_heads n_head num_heads encoder_attention_heads decoder_attention_heads "
     "num_experts num_local_experts n_routed_experts moe_num_experts",
-    2: "num_hidden_layers n_layer num_layers num_decoder_layers encoder_layers decoder_layers num_experts_per_tok moe_k",
+    2: "num_hidden_layers n_layer num_layers num_decoder_layers encoder_layers decoder_layers "
+    "num_experts_per_tok moe_k",
     1: "n_group topk_group first_k_dense_replace",
     1000: "vocab_size",
 }

@@ -105,8 +105,7 @@ class Module(Model):
             names[:], outputs = self.flat(call, inputs)
             return outputs
 
-        with self.state.restored(set()):
-            return tracing.trace(flat, self.state, arrays, self._tensors, axes), names
+        return tracing.trace(flat, self.state, arrays, self._tensors, axes), names
 
     def trace(
         self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool

@@ -22,6 +22,7 @@ from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.pytorch import fast_path
+from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import Assumptions
 from onnxport.signature.axes import Axes, length_of
@@ -57,12 +58,29 @@ def trace(
         {i: torch.export.Dim.AUTO for i, dim in enumerate(dims) if isinstance(dim, str)} for dims in axes.shapes
     )
 
+    remedies = Remedies()
+
+    def remedied(*inputs: torch.Tensor) -> Any:
+        with remedies.applied():
+            return function(*inputs)
+
     def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
         example = to_tensors([boundary.resized(array, shape) for array, shape in zip(arrays, shapes, strict=True)])
         is_small = any(shape[i] < 2 for shape, places in zip(shapes, dynamic, strict=True) for i in places)
-        with _quiet(), _recording_places(), fast_path.imitated(), _config.patch(backed_size_oblivious=is_small):
-            module = _Flat(function, state.roots, axes)
-            return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
+        try:
+            with (
+                state.restored(set()),
+                _quiet(),
+                _recording_places(),
+                fast_path.imitated(),
+                _config.patch(backed_size_oblivious=is_small),
+            ):
+                module = _Flat(remedied, state.roots, axes)
+                return torch.export.export(module, tuple(example), dynamic_shapes=(dynamic,) if any(dynamic) else None)
+        except GuardOnDataDependentSymNode as error:
+            if not remedies.learn(error):
+                raise
+        return export(shapes)
 
     programs, errors = [], []
     for shapes in _shapes_to_try(axes):
