@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from onnxport import building, verifying
-from onnxport.errors import RoundTripError, TraceError, UsageError
-from onnxport.exporters import frameworks, sources
-from onnxport.exporters.subject import Subject
-from onnxport.files import staging, writing
+from onnxport.delivering import Delivery
+from onnxport.errors import RoundTripError, TraceError, UnsupportedOpError, UsageError
+from onnxport.exporters import opening, sources
+from onnxport.exporters.selection import Selection
+from onnxport.files import staging
 from onnxport.garbage import only_new_objects
-from onnxport.patterns.graph.inference import type_from_proto
 from onnxport.results import ExportResult, Inspection
 from onnxport.roundtrip import worker as workers
 from onnxport.roundtrip.onnx_file import OnnxFile
@@ -29,20 +27,15 @@ OPSETS = range(18, 24)
 FilePath = str | os.PathLike[str]
 
 
-@contextmanager
-def _subject(
-    model: Any, inputs: Any, framework: str | None, trust_code: bool, progress: Callable[[str], None]
-) -> Iterator[Subject]:
-    if sources.is_source(model):
-        progress("loading the model")
-        model, example = sources.load(model, trust_code=trust_code)
-        inputs = example if inputs is None else inputs
-    if sources.is_source(inputs):
-        raise UsageError(f"inputs must be tensors, not {inputs!r}. To name the file, pass path={inputs!r}")
-    wrapped = frameworks.wrap(model, inputs, framework)
-    with wrapped.borrowed():
-        progress("running the model")
-        yield Subject(wrapped, inputs)
+def _check_opset(opset: object) -> None:
+    if not isinstance(opset, int) or opset not in OPSETS:
+        advice = (
+            ". Pass 18, which onnxruntime loads since version 1.14. For an older runtime, lower the file afterwards "
+            "with onnx.version_converter, and check it with onnxport verify"
+            if isinstance(opset, int) and opset < OPSETS[0]
+            else ""
+        )
+        raise UsageError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset!r}{advice}")
 
 
 @overload
@@ -69,17 +62,18 @@ def export(
     validate: bool = True,
     framework: str | None = None,
     trust_code: bool = False,
-    **checking: Any,
+    large_model: bool = False,
+    **options: Any,
 ) -> ExportResult | Inspection:
     """Export a model to ONNX, and check the file against the model in onnxruntime.
 
     `model` is a live model, a function or the path of a saved model, and `inputs` is one example. With
-    `onnx_export=False` the model is only traced and described. `checking` takes the further options of `verify`.
+    `onnx_export=False` the model is only traced and described. `options` takes the further options of `verify`.
     Raises an `ExportError`, and then writes nothing. See docs/usage.md for each option.
     """
-    if not isinstance(opset, int) or opset not in OPSETS:
-        raise UsageError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset!r}")
-    validation = Validation.of("export", samples=samples, rtol=rtol, atol=atol, **checking)
+    _check_opset(opset)
+    selection = Selection.taken_from(options)
+    validation = Validation.of("export", samples=samples, rtol=rtol, atol=atol, **options)
     if not (validate and onnx_export):
         validation.refuse_if_set("validate=False" if onnx_export else "onnx_export=False")
     target = staging.destination(path) if path is not None and onnx_export else None
@@ -88,48 +82,25 @@ def export(
     with only_new_objects(), workers.running() as worker:
         if validate and onnx_export:
             worker.start()
-        with _subject(model, inputs, framework, trust_code, validation.progress) as subject:
+        delivery = Delivery(path, large_model, validation, worker if validate else None)
+
+        def attempt(opened: opening.Opened) -> ExportResult | Inspection:
+            subject = opened.subject(input_names, output_names)
             names = building.chosen_names(input_names, subject.call.names, "input")
             axes = subject.axes(dynamic, names)
             negotiable = dynamic == "auto" or (dynamic is None and not subject.model.declares_firmly)
             validation.progress("tracing")
             if not onnx_export:
                 return building.inspect(subject, axes, negotiable, opset, names, output_names)
-            built = building.build(subject, axes, negotiable, opset, names, output_names)
-            holder = None if target else tempfile.TemporaryDirectory(prefix="onnxport-")
-            destination = target or Path(holder.name if holder else "", "model.onnx")
-            with staging.aside(destination) as staged:
-                if validate:
-                    worker.guard(str(staged.parent))
-                validation.progress("writing")
-                with staging.writing(destination):
-                    writing.write(built.draft, staged)
-                weights = [writing.header(*weight) for weight in built.draft.weights.items()]
-                file = OnnxFile(staged, built.draft.outline, weights, built.draft.origins)
-                report = Report(validated=False, notes=subject.model.notes)
-                if validate:
-                    tolerance = dataclasses.replace(validation.tolerance, is_narrowed=built.is_narrowed)
-                    report = validation.run(
-                        worker,
-                        subject,
-                        file,
-                        names,
-                        built.output_names,
-                        built.trace.axes,
-                        built.trace.guards,
-                        tolerance,
-                    )
-                    worker.release()
-                if not report.ok:
-                    raise RoundTripError(report)
-    return ExportResult(
-        None if path is None else Path(path),
-        report,
-        [building.tensor(name, type_) for name, type_ in file.inputs.items()],
-        [building.tensor(value.name, type_from_proto(value.type)) for value in file.model.graph.output],
-        destination,
-        holder,
-    )
+            return delivery.run(subject, building.build(subject, axes, negotiable, opset, names, output_names), names)
+
+        with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
+            while True:
+                try:
+                    return attempt(opened)
+                except (TraceError, UnsupportedOpError, RoundTripError) as error:
+                    if opened.inputs is not None or dynamic is not None or not opened.model.retreat(error):
+                        raise
 
 
 def verify(
@@ -143,20 +114,23 @@ def verify(
     atol: float | None = None,
     framework: str | None = None,
     trust_code: bool = False,
-    **checking: Any,
+    **options: Any,
 ) -> Report:
     """Check an ONNX file from any tool against its model. The report is returned also if they disagree.
 
-    `checking` takes `domains`, `thorough`, `seed`, `provider`, `timeout`, `reproducer`, `inner_values` and
-    `progress`. See docs/validation.md.
+    `options` takes `domains`, `thorough`, `seed`, `provider`, `timeout`, `reproducer`, `inner_values` and `progress`
+    (docs/validation.md), and `tag`, `signature_def`, `concrete_function`, `checkpoint`, `input_tensors`,
+    `output_tensors`, `inputs_as_nchw` and `outputs_as_nchw` (docs/from-tf2onnx.md).
     """
-    validation = Validation.of("verify", samples=samples, rtol=rtol, atol=atol, **checking)
+    selection = Selection.taken_from(options)
+    validation = Validation.of("verify", samples=samples, rtol=rtol, atol=atol, **options)
     if not sources.is_source(onnx_path):
         raise UsageError(f"onnx_path must be the path of an ONNX file, not a {type(onnx_path).__name__}")
     with only_new_objects(), workers.running() as worker:
         worker.start()
         file = OnnxFile.read(Path(onnx_path).expanduser().absolute())
-        with _subject(model, inputs, framework, trust_code, validation.progress) as subject:
+        with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
+            subject = opened.subject()
             try:
                 names = verifying.matched(subject.call.names, list(file.inputs), "input")
                 outputs = verifying.matched(subject.output_names, file.outputs, "output")
@@ -171,7 +145,7 @@ def verify(
             )
             guards = []
             with suppress(TraceError):  # a model that cannot be traced can still be probed
-                guards = subject.model.guards(subject.call, subject.example, axes) if axes.free else []
+                guards = subject.guards(axes) if axes.free else []
             return validation.run(
                 worker, subject, file, names, list(filter(None, outputs)), axes, guards, validation.tolerance
             )

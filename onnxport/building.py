@@ -49,7 +49,7 @@ def chosen_names(given: Sequence[str] | None, own: Sequence[str], kind: str, tak
 def _trace(subject: Subject, axes: Axes, negotiable: bool, opset: int, flag: bool) -> tuple[Lowering, Trace]:
     lowering = Lowering(opset)
     with exporting(flag):
-        trace = subject.model.trace(lowering, subject.call, subject.example, axes, negotiable)
+        trace = subject.trace(lowering, axes, negotiable)
     return lowering, trace
 
 

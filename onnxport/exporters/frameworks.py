@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from onnxport.errors import UsageError
+from onnxport.exporters.keras.signatures import is_keras
 from onnxport.exporters.model import Model
 from onnxport.signature import trees
 
@@ -20,14 +21,13 @@ from onnxport.signature import trees
 class Framework(NamedTuple):
     module: str
     """The framework's import name, which is also that of our extra."""
-    exporter: str
     packages: tuple[str, ...]
     """Where its models and tensors come from."""
 
 
 FRAMEWORKS = {
-    "pytorch": Framework("torch", "pytorch", ("torch",)),
-    "tensorflow": Framework("tensorflow", "tensorflow", ("tensorflow", "keras", "tf_keras")),
+    "pytorch": Framework("torch", ("torch",)),
+    "tensorflow": Framework("tensorflow", ("tensorflow", "keras", "tf_keras")),
 }
 _ALIASES = {"torch": "pytorch", "tf": "tensorflow", "keras": "tensorflow"}
 
@@ -42,9 +42,11 @@ def require(module: str, extra: str, purpose: str) -> None:
 
 def part(name: str, module: str) -> ModuleType:
     """A module of one framework's exporter."""
-    framework = FRAMEWORKS[name]
-    require(framework.module, framework.module, "this model")
-    return importlib.import_module(f"onnxport.exporters.{framework.exporter}.{module}")
+    if name == "keras":
+        require("keras", "tensorflow", "this model")
+    else:
+        require(FRAMEWORKS[name].module, FRAMEWORKS[name].module, "this model")
+    return importlib.import_module(f"onnxport.exporters.{name}.{module}")
 
 
 def named(framework: str) -> str:
@@ -55,9 +57,13 @@ def named(framework: str) -> str:
 
 
 def wrap(model: Any, inputs: Any, framework: str | None) -> Model:
-    own = _owner(model)
-    if framework and own and named(framework) != own:
+    own = model.framework if isinstance(model, Model) else _owner(model)
+    if framework and own and named(framework) != own and not (is_keras(model) and framework == "keras"):
         raise UsageError(f"framework={framework!r} was given, and the model is a {own} model")
+    if isinstance(model, Model):
+        return model
+    if is_keras(model):
+        return _wrap_keras(model, own)
     if not own and not callable(model):
         hint = (
             "holds weights and no model. Build the model, load them into it"
@@ -78,6 +84,15 @@ def wrap(model: Any, inputs: Any, framework: str | None) -> Model:
         )
     wrapped: Model = part(found, "model").wrap(model)
     return wrapped
+
+
+def _wrap_keras(model: Any, owner: str | None) -> Model:
+    """A layer inherits from a class of its backend."""
+    if owner == "pytorch":
+        return part("pytorch", "keras").Keras(model)
+    if not any(cls.__module__.startswith("tensorflow.") for cls in type(model).__mro__):
+        raise UsageError("this Keras backend is not supported. Set KERAS_BACKEND to tensorflow or torch")
+    return part("tensorflow", "model").Keras(model)
 
 
 def _owner(thing: Any) -> str | None:

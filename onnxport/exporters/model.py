@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from onnxport.errors import TraceError
+from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.lowering import Lowering
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Value
@@ -56,6 +56,14 @@ class Model(ABC):
     def declared(self, given: Arguments | None) -> Arguments | None:
         """The model's own signature, with a `Spec` for each tensor. `given` is the user's example, if there is one."""
         return None
+
+    def adopt_signature(self, inputs: Any) -> bool:
+        """Whether `inputs` describes tensors and holds none. It then takes the place of the model's own signature."""
+        return False
+
+    def retreat(self, error: ExportError) -> bool:
+        """Give up a guessed part of the signature after a refusal. True if there is something less to try."""
+        return False
 
     def borrowed(self) -> AbstractContextManager[object]:
         """Put the model in inference mode, and leave it as it was afterwards."""

@@ -6,16 +6,16 @@ import importlib.util
 import os
 import re
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from onnxport.errors import ExportError, UsageError
-from onnxport.exporters import frameworks
+from onnxport.exporters import formats, frameworks
+from onnxport.exporters.formats import FACTORY_HINT
+from onnxport.exporters.selection import Selection
 from onnxport.origin import describe
 
-_FORMATS = "a SavedModel folder, .keras, .h5, .pt2, a Hugging Face folder, hf:NAME or file.py:factory"
-FACTORY_HINT = "write a function that builds the model and returns it with an example, and pass file.py:function"
+__all__ = ["FACTORY_HINT", "is_source", "resolve", "untrusted"]
 
 
 def is_source(model: Any) -> bool:
@@ -29,71 +29,36 @@ def untrusted(source: object, content: str) -> UsageError:
     )
 
 
-def load(source: str | os.PathLike[str], *, trust_code: bool) -> tuple[Any, Any]:
-    """The model, and the example that a factory returns with it."""
-    text = os.fspath(source)
+def resolve(model: Any, trust_code: bool, selection: Selection) -> tuple[Any, Any]:
+    """The live model, and the example that a factory returns with it."""
+    if type(model).__name__ in ("GraphDef", "MetaGraphDef"):
+        return frameworks.part("tensorflow", "loading").graph(model, True, selection), None
+    if not is_source(model):
+        selection.refuse_all_but()
+        return model, None
+    text = os.fspath(model)
     try:
         if factory := re.fullmatch(r"(.+\.py):(\w+)", text):
-            return _from_factory(Path(factory[1]).expanduser(), factory[2])
-        if text.startswith("hf:"):
-            return frameworks.part("pytorch", "huggingface").load(text[len("hf:") :], trust_code), None
-        path = Path(text).expanduser()
-        framework, loader, path = _recognise(path)
-        return getattr(frameworks.part(framework, loader[0]), loader[1])(path, trust_code), None
+            built, example = _from_factory(Path(factory[1]).expanduser(), factory[2])
+            return resolve(built, trust_code, selection)[0], example
+        return _load(text, trust_code, selection), None
     except ExportError:
         raise
     except Exception as error:
         raise UsageError(f"cannot load {text}: {describe(error)}") from error
 
 
-def _recognise(path: Path) -> tuple[str, tuple[str, str], Path]:
-    """The framework, the loader and the path for it. The content decides, not the suffix."""
-    if not path.exists():
-        raise UsageError(f"{path} does not exist. A source is {_FORMATS}")
-    if path.name in ("saved_model.pb", "saved_model.pbtxt"):
-        path = path.parent
-    if path.is_dir():
-        if any((path / name).exists() for name in ("saved_model.pb", "saved_model.pbtxt")):
-            return "tensorflow", ("loading", "saved_model"), path
-        if (path / "config.json").exists():
-            is_keras = (path / "model.weights.h5").exists()
-            return (
-                ("tensorflow", ("loading", "keras_file"), path)
-                if is_keras
-                else ("pytorch", ("huggingface", "load"), path)
-            )
-        raise UsageError(f"the folder {path} has neither saved_model.pb nor config.json. A source is {_FORMATS}")
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(b"PK"):
-        if not zipfile.is_zipfile(path):
-            raise UsageError(f"{path} is truncated or damaged: its end is missing. Save, copy or download it again")
-        with zipfile.ZipFile(path) as archive:
-            is_keras = "config.json" in archive.namelist()
-        return (
-            ("tensorflow", ("loading", "keras_file"), path)
-            if is_keras
-            else ("pytorch", ("loading", "torch_file"), path)
-        )
-    if start.startswith(b"\x89HDF"):
-        return "tensorflow", ("loading", "keras_file"), path
-    if start.startswith(b"\x80") and path.suffix != ".safetensors":
-        return "pytorch", ("loading", "torch_file"), path
-    raise UsageError(_not_a_model(path, start))
-
-
-def _not_a_model(path: Path, start: bytes) -> str:
-    if not start:
-        return f"{path} is empty. Save, copy or download it again"
-    if start.startswith(b"version https://git-lfs"):
-        return f"{path} is a Git LFS pointer and not the model. Run: git lfs pull"
-    if path.suffix == ".py":
-        return f"name the function in {path} that builds the model, as in {path}:build"
-    if path.suffix == ".safetensors":
-        return f"{path} holds weights and no model: {FACTORY_HINT}"
-    if path.suffix == ".onnx":
-        return f"{path} is an ONNX file already. The source is the original model: {_FORMATS}"
-    return f"{path} is damaged, or no format that onnxport reads. A source is {_FORMATS}"
+def _load(text: str, trust_code: bool, selection: Selection) -> Any:
+    source: str | Path
+    if text.startswith("hf:"):
+        found, source = formats.HUGGING_FACE, text.removeprefix("hf:")
+    else:
+        found, source = formats.recognise(Path(text).expanduser())
+    loader = getattr(frameworks.part(found.exporter, found.module), found.loader)
+    if found.takes_selection:
+        return loader(source, trust_code, selection)
+    selection.refuse_all_but()
+    return loader(source, trust_code)
 
 
 def _from_factory(path: Path, name: str) -> tuple[Any, Any]:

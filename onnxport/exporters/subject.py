@@ -10,14 +10,15 @@ import numpy as np
 from onnxport import arrays as boundary
 from onnxport import dtypes
 from onnxport.errors import ExportError, UsageError
-from onnxport.exporters.model import Model
+from onnxport.exporters.lowering import Lowering
+from onnxport.exporters.model import Model, Results, Trace
 from onnxport.flag import exporting
 from onnxport.origin import describe
 from onnxport.roundtrip.reference import Rejected, Watcher
 from onnxport.signature import axes as axes_module
 from onnxport.signature import call as calls
 from onnxport.signature import made_up
-from onnxport.signature.axes import Axes, Axis
+from onnxport.signature.axes import Axes, Axis, Guard
 
 
 class Subject:
@@ -38,9 +39,24 @@ class Subject:
     def _to_array(self, leaf: Any) -> np.ndarray | None:
         return np.asarray(leaf) if isinstance(leaf, np.ndarray | np.generic) else self.model.to_array(leaf)
 
+    def _declared(self, given: calls.Arguments | None) -> calls.Arguments | None:
+        return self.model.declared(given)
+
+    def _call_of(self, declared: calls.Arguments) -> calls.Call:
+        return calls.from_specs(declared)
+
+    def _run_model(self, arrays: Sequence[np.ndarray], watcher: Watcher | None, times: int) -> Results:
+        return self.model.run(self.call, arrays, watcher, times)
+
+    def trace(self, lowering: Lowering, axes: Axes, negotiable: bool) -> Trace:
+        return self.model.trace(lowering, self.call, self.example, axes, negotiable)
+
+    def guards(self, axes: Axes) -> list[Guard]:
+        return self.model.guards(self.call, self.example, axes)
+
     def _bind(self, inputs: Any) -> tuple[calls.Call, list[np.ndarray]]:
         given = calls.arguments(inputs, self.model.function)
-        declared = self.model.declared(given)
+        declared = self._declared(given)
         if declared is None:
             call, arrays = calls.from_example(given, self.model.function, self._to_array)
             if call.constants and not arrays:
@@ -50,13 +66,18 @@ class Subject:
         return call, [boundary.plain(array) for array in arrays]
 
     def _from_signature(self) -> None:
-        declared = self.model.declared(None)
-        if declared is None or any(spec.dims is None for spec in calls.from_specs(declared).specs):
+        declared = self._declared(None)
+        if declared is None:
             raise UsageError(
                 "the model does not declare the shapes of its inputs, so give an example: export(model, inputs), "
                 "or on the command line --example FILE.npz or a factory that returns (model, inputs)"
             )
-        self.call = calls.from_specs(declared)
+        if shapeless := [spec.name for spec in calls.from_specs(declared).specs if spec.dims is None]:
+            raise UsageError(
+                f"the model declares no shape for {', '.join(shapeless)}, so give an example (--example FILE.npz), or "
+                f"the shapes, as in --inputs '{shapeless[0]}[-1,28,28,3]' (input_tensors=)"
+            )
+        self.call = self._call_of(declared)
         self.is_made_up = any(spec.example is None for spec in self.call.specs)
         failures, accepted = [], None
         for example in made_up.examples(self.call.specs):
@@ -79,7 +100,7 @@ class Subject:
     def run(self, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> list[np.ndarray]:
         try:
             with exporting(False):
-                names, results = self.model.run(self.call, arrays, watcher, times)
+                names, results = self._run_model(arrays, watcher, times)
         except ExportError:
             raise
         except Exception as error:

@@ -82,6 +82,11 @@ class Call:
         filled: Arguments = trees.mapped(self.template, lambda x: tensors[x.position] if isinstance(x, _Slot) else x)
         return filled
 
+    def reordered(self, order: Sequence[int]) -> Call:
+        """The same call, with the tensors that `order` lists as its first, second and so on."""
+        template = self.fill([_Slot(order.index(position)) for position in range(len(order))])
+        return Call(template, [self.names[i] for i in order], [self.specs[i] for i in order if self.specs])
+
     @property
     def constants(self) -> list[Any]:
         """The arguments that are Python values. They are fixed in the file."""
@@ -169,7 +174,7 @@ def from_both(declared: Arguments, inputs: Any, to_array: ToArray) -> tuple[Call
             pair
             for pair in wanted
             if not keys
-            or getattr(pair[1], "name", None) == keys[-1]
+            or getattr(pair[1], "name", "").removesuffix(":0") == keys[-1].removesuffix(":0")
             or [k for k in pair[0][1:] if isinstance(k, str)] == keys
         ]
         if not named and len(given) > 1:

@@ -1,55 +1,145 @@
-"""Reads TensorFlow's and Keras's files. Unless the user trusts a file, nothing in it runs as Python code."""
+"""Reads SavedModels, GraphDefs and checkpoints. Unless the user trusts a file, it cannot reach outside the model."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf import message, text_format
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.saved_model import constants, loader_impl
 
 from onnxport.errors import UsageError
-from onnxport.exporters.sources import FACTORY_HINT, untrusted
-
-_TOUCHES_THE_MACHINE = frozenset("WriteFile ReadFile MatchingFiles PyFunc PyFuncStateless EagerPyFunc".split())
-
-
-def saved_model(path: Path, trust_code: bool) -> Any:
-    if not trust_code:
-        from tensorflow.python.saved_model import loader_impl
-
-        for meta in loader_impl.parse_saved_model(str(path)).meta_graphs:
-            bodies = [meta.graph_def.node, *(function.node_def for function in meta.graph_def.library.function)]
-            if found := _TOUCHES_THE_MACHINE & {node.op for body in bodies for node in body}:
-                raise untrusted(path, f"the op {min(found)}, which reaches outside the model")
-    return tf.saved_model.load(str(path))
+from onnxport.exporters import formats
+from onnxport.exporters.model import Model
+from onnxport.exporters.selection import Selection, bare
+from onnxport.exporters.sources import untrusted
+from onnxport.exporters.tensorflow import model as models
+from onnxport.exporters.tensorflow import sessions
+from onnxport.exporters.tensorflow.graphdef import Graph
+from onnxport.exporters.tensorflow.sessions import Stored
+from onnxport.signature import trees
+from onnxport.signature.call import from_specs
+from onnxport.signature.declaring import not_dense
 
 
-def keras_file(path: Path, trust_code: bool) -> Any:
-    import keras
-    from keras.src.legacy.saving import legacy_h5_format
-    from keras.src.saving import saving_lib
+def saved_model(path: Path, trust_code: bool, selection: Selection) -> Model:
+    try:
+        metas = loader_impl.parse_saved_model(str(path)).meta_graphs
+    except OSError as error:
+        raise formats.damaged(path / "saved_model.pb") from error
+    meta = _tagged(metas, selection, path)
+    if not meta.HasField("object_graph_def"):
+        return _first_generation(path, meta, trust_code, selection)
+    selection.refuse_all_but("tag", "signature_def", "concrete_function")
+    bodies = [meta.graph_def.node, *(function.node_def for function in meta.graph_def.library.function)]
+    if not trust_code and (found := sessions.TOUCHES_THE_MACHINE & {node.op for body in bodies for node in body}):
+        raise untrusted(path, f"the op {min(found)}, which reaches outside the model")
+    try:
+        loaded = tf.saved_model.load(str(path), list(meta.meta_info_def.tags))
+    except (tf.errors.OpError, IndexError, OSError, RuntimeError) as error:
+        if "Op type not registered" in str(error):
+            raise sessions.unknown_op(path, error) from error
+        raise formats.damaged(path, "its variables or assets cannot be read") from error
+    model = models.restored(loaded, selection.signature_def, selection.concrete_function)
+    return _frozen(model, path, selection) if _names_inner_tensors(model, selection) else model
 
-    try:  # Keras's own entry point goes by the suffix
-        if path.is_dir():
-            return keras.saving.load_model(path, compile=False, safe_mode=not trust_code)
-        with path.open("rb") as file:
-            is_zip = file.read(2) == b"PK"
-            file.seek(0)
-            if is_zip:
-                return saving_lib.load_model(file, compile=False, safe_mode=not trust_code)
-        return legacy_h5_format.load_model_from_hdf5(str(path), compile=False, safe_mode=not trust_code)
-    except (ValueError, TypeError) as error:
-        text = str(error)
-        if "safe_mode" in text or "enable_unsafe_deserialization" in text:
-            raise untrusted(path, "a Lambda layer or other Python code") from error
-        if "No model config" in text:
-            raise UsageError(
-                f"{path} holds only weights and no model. Save it with model.save, or {FACTORY_HINT}"
-            ) from error
-        if custom := re.search(r"Could not locate \w+ '(\w+)'|Unknown \w+: '(\w+)'", text):
-            raise UsageError(
-                f"{path} uses {custom[1] or custom[2]}, whose code is not in the file. Write a function that "
-                "imports that code and returns keras.saving.load_model(...), and pass file.py:function"
-            ) from error
-        raise
+
+def _tagged(metas: Any, selection: Selection, path: Path) -> Any:
+    if not metas:
+        raise formats.damaged(path / "saved_model.pb")
+    if selection.tag is None and len(metas) == 1:
+        return metas[0]
+    wanted = {"serve"} if selection.tag is None else set(selection.tag)
+    for meta in metas:
+        if set(meta.meta_info_def.tags) == wanted:
+            return meta
+    offered = " or ".join(repr(",".join(sorted(meta.meta_info_def.tags))) for meta in metas)
+    raise UsageError(f"{path} has no graph with the tags {','.join(sorted(wanted))!r}. Pass --tag (tag=) {offered}")
+
+
+def _first_generation(path: Path, meta: Any, trust_code: bool, selection: Selection) -> Model:
+    """A SavedModel of TensorFlow 1, or of an Estimator."""
+    selection.refuse_all_but("tag", "signature_def")
+    initialisers = _collected(meta, constants.MAIN_OP_KEY) or _collected(meta, constants.LEGACY_INIT_OP_KEY)
+    if constants.INIT_OP_SIGNATURE_KEY in meta.signature_def:
+        initialisers = [info.name for info in meta.signature_def[constants.INIT_OP_SIGNATURE_KEY].outputs.values()]
+    weights = formats.checkpoint_prefix(path / "variables" / "variables")
+    assets = loader_impl.get_asset_tensors(str(path), meta)
+    stored = Stored(meta.graph_def, path, weights, _saver(meta), initialisers, assets, trust_code)
+    offered = [key for key in meta.signature_def if not key.startswith("__")]
+    is_named = selection.input_tensors and selection.output_tensors and len(offered) != 1
+    if selection.signature_def is None and (not offered or (is_named and models.DEFAULT_SIGNATURE not in offered)):
+        return Graph(stored, selection)
+    signature = meta.signature_def[models.signature_key(offered, selection.signature_def)]
+    return Graph(stored, selection, _tensor_names(signature.inputs), _tensor_names(signature.outputs))
+
+
+def _collected(meta: Any, key: str) -> list[str]:
+    return list(meta.collection_def[key].node_list.value) if key in meta.collection_def else []
+
+
+def _saver(meta: Any) -> Any:
+    return meta.saver_def if meta.saver_def.restore_op_name else None
+
+
+def _tensor_names(infos: Mapping[str, Any]) -> dict[str, str]:
+    for key, info in infos.items():
+        if not info.name:
+            raise not_dense(key)
+    return {key: info.name for key, info in infos.items()}
+
+
+def _names_inner_tensors(model: models.Function, selection: Selection) -> bool:
+    if not isinstance(model.target, models.Concrete) or (declared := model.declared(None)) is None:
+        return False
+    outputs = [trees.output_name(path) for path, _ in trees.leaves(model.target.structured_outputs)]
+    pairs = (selection.input_tensors, from_specs(declared).names), (selection.output_tensors, outputs)
+    return any(set(map(bare, chosen)) - set(map(bare, own)) for chosen, own in pairs)
+
+
+def _frozen(model: models.Function, path: Path, selection: Selection) -> Model:
+    """The tensors inside a signature have names once its functions are inlined."""
+    function = model.target
+    frozen = convert_variables_to_constants_v2(function, lower_control_flow=False, aggressive_inlining=True)
+    specs = [leaf for leaf in tf.nest.flatten(function.structured_input_signature) if isinstance(leaf, tf.TensorSpec)]
+    inputs = {spec.name or x.op.name: x.name for spec, x in zip(specs, frozen.inputs, strict=False)}
+    paths = tf.nest.flatten(_paths(function.structured_outputs))
+    outputs = dict(zip(paths, (x.name for x in frozen.outputs), strict=True))
+    return Graph(Stored(frozen.graph.as_graph_def(), path, is_trusted=True), selection, inputs, outputs)
+
+
+def _paths(tree: Any) -> Any:
+    """The same tree, with each output's name in its place."""
+    names = (trees.output_name(path) for path, _ in trees.leaves(tree))
+    return trees.mapped(tree, lambda _: next(names))
+
+
+def graph_file(path: Path, trust_code: bool, selection: Selection) -> Model:
+    """A GraphDef or a MetaGraphDef, binary or text."""
+    content = path.read_bytes()
+    for kind in (tf.compat.v1.GraphDef, tf.compat.v1.MetaGraphDef):
+        with suppress(message.DecodeError, text_format.ParseError, UnicodeDecodeError):
+            proto = (
+                text_format.Parse(content, kind()) if formats.GRAPH_AS_TEXT.match(content) else kind.FromString(content)
+            )
+            nodes = getattr(proto, "graph_def", proto).node
+            if nodes and all(re.fullmatch(r"[\w>.]+", node.op) for node in nodes):
+                return graph(proto, trust_code, selection, path)
+    raise formats.damaged(path, "it is neither a whole GraphDef nor a whole MetaGraphDef")
+
+
+def graph(proto: Any, trust_code: bool, selection: Selection, path: Path | None = None) -> Model:
+    selection.refuse_all_but("checkpoint")
+    weights = formats.checkpoint_prefix(path) if path and path.suffix == ".meta" else None
+    if selection.checkpoint is not None:
+        weights = formats.checkpoint_prefix(Path(selection.checkpoint).expanduser())
+        if weights is None:
+            raise UsageError(f"{selection.checkpoint} is no checkpoint: no .index file goes with it")
+    saver = _saver(proto) if hasattr(proto, "saver_def") else None
+    stored = Stored(getattr(proto, "graph_def", proto), path or "the graph", weights, saver, is_trusted=trust_code)
+    return Graph(stored, selection)

@@ -2,95 +2,112 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
 
 from onnxport import dtypes, flag
 from onnxport.errors import UsageError
-from onnxport.exporters import frameworks
+from onnxport.exporters.keras import signatures as keras_signatures
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Model, Results, Trace, flat_outputs
-from onnxport.exporters.tensorflow import signatures, tensors, tracing, watching
+from onnxport.exporters.tensorflow import signatures, state, tensors, tracing, watching
 from onnxport.exporters.tensorflow.graph import lower_function
 from onnxport.roundtrip.reference import Watcher
+from onnxport.signature import call as calls
+from onnxport.signature import trees
 from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call
 
 Concrete = tf.types.experimental.ConcreteFunction
+DEFAULT_SIGNATURE = "serving_default"
 
 
 def wrap(model: Any) -> Model:
-    if any(cls.__name__ == "Layer" and "keras" in cls.__module__ for cls in type(model).__mro__):
-        return Keras(model)
-    if (offered := getattr(model, "signatures", None)) is not None and not isinstance(model, Concrete):
-        return Function(_signature(model, offered), owner=model)
+    if getattr(model, "signatures", None) is not None and not isinstance(model, Concrete):
+        return restored(model, None, None)
     if not callable(model):
         raise UsageError(f"a {type(model).__name__} is no model: pass a Keras model, a function or a SavedModel")
     is_wrapped = isinstance(type(model).__call__, tf.types.experimental.PolymorphicFunction)
     return Function(model.__call__ if is_wrapped else model, owner=model)
 
 
-def _signature(model: Any, offered: Any) -> Any:
-    if "serving_default" in offered or len(offered) == 1:
-        return offered["serving_default"] if "serving_default" in offered else next(iter(offered.values()))
-    if callable(model) and not offered:
-        traces = getattr(model.__call__, "concrete_functions", [])
-        return traces[0] if len(traces) == 1 else model.__call__
-    raise UsageError(
-        f"the SavedModel has no serving_default signature (it has: {', '.join(offered) or 'none'}). "
-        "Pass the one to export: tf.saved_model.load(path).signatures[name]"
-    )
+def restored(loaded: Any, signature: str | None, number: int | None) -> Function:
+    """One function of a SavedModel: a signature, or a trace of `__call__`."""
+    traces = getattr(loaded.__call__, "concrete_functions", []) if callable(loaded) else []
+    if number is not None:
+        if signature is not None:
+            raise UsageError("--concrete_function and --signature_def each choose the function. Pass one of them")
+        if number not in range(len(traces)):
+            raise UsageError(
+                f"--concrete_function counts from 0, and the SavedModel has {len(traces)} traces of __call__. "
+                f"Pass a number below that, or --signature_def: {', '.join(loaded.signatures) or 'it has none'}"
+            )
+        return Restored(traces[number], owner=loaded)
+    if traces and not loaded.signatures and signature is None:
+        return Restored(traces[0] if len(traces) == 1 else loaded.__call__, owner=loaded)
+    return Restored(loaded.signatures[signature_key(list(loaded.signatures), signature)], owner=loaded)
+
+
+def signature_key(offered: Collection[str], wanted: str | None) -> str:
+    key = wanted if wanted is not None else next(iter(offered)) if len(offered) == 1 else DEFAULT_SIGNATURE
+    if not offered:
+        raise UsageError("the model has no signature. Save it with one, or load it and pass one of its functions")
+    if key not in offered:
+        raise UsageError(
+            f"the model has no signature {key!r}. Choose with --signature_def (signature_def=) from: "
+            + ", ".join(sorted(offered))
+        )
+    return key
 
 
 class Function(Model):
     framework = "tensorflow"
 
-    def __init__(self, target: Any, owner: Any) -> None:
+    def __init__(self, target: Any, owner: Any = None) -> None:
         super().__init__(getattr(target, "python_function", target))
         self.target, self.owner = target, owner
-        self.variables: dict[int, Any] = {}
-        for thing in (owner, target, *frameworks.reach(self.function)):
-            self._notice([thing, *getattr(thing, "variables", ())] if _may_hold_variables(thing) else [thing])
+        """A function holds its variables weakly, and `owner` keeps them alive."""
+        self._adopted: Arguments | None = None
         self._plain_traces: dict[Any, tuple[list[str], Any]] = {}
         """Traces that the flag had no effect on, by their input shapes."""
-
-    def _notice(self, things: Sequence[Any]) -> None:
-        for thing in things:
-            variable = getattr(thing, "_value", thing)  # Keras wraps TensorFlow's variables
-            if isinstance(variable, tf.Variable):
-                self.variables[id(variable)] = variable
 
     def to_array(self, leaf: Any) -> np.ndarray | None:
         return tensors.to_array(leaf) if isinstance(leaf, tf.Tensor | tf.Variable) else None
 
     def declared(self, given: Arguments | None) -> Arguments | None:
+        return self._adopted or self._own_signature(has_example=given is not None)
+
+    def _own_signature(self, has_example: bool) -> Arguments | None:
         if isinstance(self.target, Concrete) and self.target.structured_input_signature:
-            args, kwargs = self.target.structured_input_signature
-            return signatures.of_function(Arguments(tuple(args), dict(kwargs)), None)
+            return signatures.of_concrete(self.target)
         if (specs := getattr(self.target, "input_signature", None)) is not None:
             return signatures.of_function(Arguments(tuple(specs), {}), self.function)
         return None
 
+    def adopt_signature(self, inputs: Any) -> bool:
+        specs = [leaf for _, leaf in trees.leaves(inputs) if isinstance(leaf, tf.TensorSpec)]
+        if not specs:
+            return False
+        own = self._own_signature(has_example=True)
+        if own is None:
+            self._adopted = signatures.of_function(calls.arguments(inputs, self.function), self.function)
+        else:
+            self._adopted = signatures.in_place_of(own, inputs)
+        return True
+
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        seeds = getattr(context.context(), "_rng", None)
-        generators = [(generator, generator.getstate()) for generator in (random, seeds) if generator]
-        numpy_state = np.random.get_state()
         level = tf.get_logger().level
         try:
             tf.get_logger().setLevel("ERROR")  # each probe of a new size would warn of retracing
-            yield
+            with state.generators_restored():
+                yield
         finally:
             tf.get_logger().setLevel(level)
-            np.random.set_state(numpy_state)
-            for generator, state in generators:
-                generator.setstate(state)
 
     def invoke(self, arguments: Arguments) -> Any:
         return tracing.converted(self.target)(*arguments.args, **arguments.kwargs)
@@ -98,28 +115,26 @@ class Function(Model):
     def flat(self, call: Call, inputs: Sequence[Any]) -> tuple[list[str], list[Any]]:
         return flat_outputs(self.invoke(call.fill(inputs)), _as_tensor)
 
-    @contextmanager
-    def _variables_restored(self) -> Iterator[None]:
-        before = [(variable, tensors.to_array(variable)) for variable in self.variables.values()]
-        try:
-            yield
-        finally:
-            for variable, old in before:
-                new = tensors.to_array(variable)
-                if new.ctypes.data != old.ctypes.data and (new.shape != old.shape or new.tobytes() != old.tobytes()):
-                    self.changed_state.add(variable.name.removesuffix(":0"))
-                    variable.assign(old)
-
     def run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> Results:
         inputs = list(map(tensors.to_tensor, arrays))
-        with self._variables_restored():
-            for _ in range(times):
-                if watcher:
-                    names, function = self._plain_trace(call, inputs)
-                    outputs = watching.run(function, inputs, watcher)
-                else:
-                    names, outputs = self.flat(call, inputs)
-            return Results(names, list(map(tensors.to_array, outputs)))
+        for _ in range(2):  # a call that builds the model shows nothing about its state, so it is repeated
+            journal = state.Journal()
+            with journal.restoring(self.changed_state):
+                for _ in range(times):
+                    names, outputs = self._run_once(call, inputs, watcher, journal)
+                results = Results(names, list(map(tensors.to_array, outputs)))
+            if watcher or not journal.created:
+                break
+        return results
+
+    def _run_once(
+        self, call: Call, inputs: Sequence[Any], watcher: Watcher | None, journal: state.Journal
+    ) -> tuple[list[str], list[Any]]:
+        if not watcher:
+            return self.flat(call, inputs)
+        names, function = self._plain_trace(call, inputs)
+        journal.note(function.variables)
+        return names, watching.run(function, inputs, watcher)
 
     def _plain_trace(self, call: Call, inputs: Sequence[Any]) -> tuple[list[str], Any]:
         for specs, trace in self._plain_traces.items():
@@ -129,7 +144,6 @@ class Function(Model):
 
     def _trace(self, call: Call, specs: tuple[Any, ...]) -> tuple[list[str], Any]:
         names, function = tracing.trace(lambda inputs: self.flat(call, inputs), specs)
-        self._notice(function.variables)
         if not flag.was_seen():
             self._plain_traces[specs] = names, function
         return names, function
@@ -146,14 +160,6 @@ class Function(Model):
         return Trace(lower_function(lowering, function, inputs), names, axes)
 
 
-def _may_hold_variables(thing: Any) -> bool:
-    return (
-        isinstance(thing, tf.Module | Concrete)
-        or type(thing).__name__ == "_UserObject"
-        or hasattr(type(thing), "variables")
-    )
-
-
 def _as_tensor(leaf: Any) -> Any:
     is_tensor = isinstance(leaf, tf.Tensor | tf.Variable | np.ndarray | np.generic | int | float) or hasattr(
         leaf, "__tf_tensor__"
@@ -161,23 +167,26 @@ def _as_tensor(leaf: Any) -> Any:
     return tf.convert_to_tensor(leaf) if is_tensor else None
 
 
+class Restored(Function):
+    def invoke(self, arguments: Arguments) -> Any:
+        return _in_order(super().invoke(arguments))
+
+
+def _in_order(result: Any) -> Any:
+    """The order of a loaded dict differs from one process to the next."""
+    if isinstance(result, Mapping):
+        return {key: _in_order(result[key]) for key in signatures.in_order(result)}
+    return list(map(_in_order, result)) if type(result) in (list, tuple) else result
+
+
 class Keras(Function):
     def __init__(self, model: Any) -> None:
-        super().__init__(model, owner=model)
+        super().__init__(model)
         self.function = model.call
 
-    def declared(self, given: Arguments | None) -> Arguments | None:
-        return signatures.of_keras(self.target, given is not None, self.notes)
+    def _own_signature(self, has_example: bool) -> Arguments | None:
+        return keras_signatures.declared(self.target, has_example, self.notes)
 
     def invoke(self, arguments: Arguments) -> Any:
-        """A layer that is called without `training` infers, except for those that default to training."""
-        mode = (
-            {"training": False}
-            if getattr(self.target, "_call_has_training_arg", True) and len(arguments.args) < 2
-            else {}
-        )
-        result = super().invoke(Arguments(arguments.args, {**mode, **arguments.kwargs}))
-        names = getattr(self.target, "output_names", None)
-        outputs = result if isinstance(result, list | tuple) else [result]
-        is_named = names and len(set(names)) == len(outputs) and all(map(tf.is_tensor, outputs))
-        return dict(zip(names, outputs, strict=True)) if names and is_named else result
+        result = super().invoke(keras_signatures.for_inference(self.target, arguments))
+        return keras_signatures.named(self.target, result)

@@ -1,0 +1,65 @@
+"""From a draft to a file in its place: write it aside, run the round trip, and move it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxport import building
+from onnxport.building import Built
+from onnxport.errors import RoundTripError
+from onnxport.exporters.subject import Subject
+from onnxport.files import staging, writing
+from onnxport.patterns.graph.inference import type_from_proto
+from onnxport.results import ExportResult
+from onnxport.roundtrip.onnx_file import OnnxFile
+from onnxport.roundtrip.report import Report
+from onnxport.roundtrip.worker import Worker
+from onnxport.validation import Validation
+
+
+@dataclass
+class Delivery:
+    path: str | os.PathLike[str] | None
+    """Without one, the file stays in a temporary folder."""
+    large_model: bool
+    validation: Validation
+    worker: Worker | None
+    """None where the file is not validated."""
+
+    def run(self, subject: Subject, built: Built, input_names: list[str]) -> ExportResult:
+        holder = tempfile.TemporaryDirectory(prefix="onnxport-") if self.path is None else None
+        destination = Path(holder.name, "model.onnx") if holder else staging.destination(self.path or "")
+        with staging.aside(destination) as staged:
+            if self.worker:
+                self.worker.guard(str(staged.parent))
+            self.validation.progress("writing")
+            with staging.writing(destination):
+                writing.write(built.draft, staged, self.large_model)
+            weights = [writing.header(*weight) for weight in built.draft.weights.items()]
+            file = OnnxFile(staged, built.draft.outline, weights, built.draft.origins)
+            report = self._validated(subject, built, file, input_names)
+            if not report.ok:
+                raise RoundTripError(report)
+        return ExportResult(
+            None if self.path is None else Path(self.path),
+            report,
+            [building.tensor(name, type_) for name, type_ in file.inputs.items()],
+            [building.tensor(value.name, type_from_proto(value.type)) for value in file.model.graph.output],
+            destination,
+            holder,
+        )
+
+    def _validated(self, subject: Subject, built: Built, file: OnnxFile, input_names: list[str]) -> Report:
+        if self.worker is None:
+            return Report(validated=False, notes=subject.model.notes)
+        tolerance = dataclasses.replace(self.validation.tolerance, is_narrowed=built.is_narrowed)
+        axes, guards = built.trace.axes, built.trace.guards
+        report = self.validation.run(
+            self.worker, subject, file, input_names, built.output_names, axes, guards, tolerance
+        )
+        self.worker.release()
+        return report
