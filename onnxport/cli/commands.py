@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import onnxport
-from onnxport.cli import options
+from onnxport.cli import options, tf2onnx
 
 if TYPE_CHECKING:
     from onnxport.cli.terminal import Terminal
@@ -49,7 +49,8 @@ def _command(context: typer.Context) -> Iterator[tuple[Terminal, dict[str, Any]]
         terminal.progress("starting")
         from onnxport.files import examples, staging
 
-        keywords = {name: given[name] for name in ("framework", "trust_code")} | {
+        keywords = tf2onnx.keywords(given) | {name: given[name] for name in ("framework", "trust_code")}
+        keywords |= {
             "inputs": given["example"] and examples.read(Path(given["example"])),
             "dynamic": options.dynamic(given["dynamic"]),
             "progress": terminal.progress,
@@ -72,18 +73,14 @@ def _save_page(report: onnxport.Report, path: Path | None) -> None:
         staging.write_text(path, report.to_html())
 
 
-@app.command()
+@app.command(cls=tf2onnx.AnswersOtherFlags)
 def convert(
     context: typer.Context,
-    source: options.Source,
     output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.", metavar="FILE")],
+    source: options.OptionalSource = None,
     opset: options.Opset = 20,
-    input_names: Annotated[
-        list[str] | None, typer.Option(help="Names for the inputs, in order.", metavar="A,B")
-    ] = None,
-    output_names: Annotated[
-        list[str] | None, typer.Option(help="Names for the outputs, in order.", metavar="A,B")
-    ] = None,
+    input_names: options.InputNames = None,
+    output_names: options.OutputNames = None,
     validate: Annotated[bool, typer.Option(help="Check the file against the model.")] = True,
     example: options.Example = None,
     dynamic: options.Dynamic = None,
@@ -101,17 +98,32 @@ def convert(
     html: options.Html = None,
     reproducer: options.Reproducer = None,
     verbose: options.Verbose = False,
+    tag: tf2onnx.Tag = None,
+    signature_def: tf2onnx.SignatureDef = None,
+    concrete_function: tf2onnx.ConcreteFunction = None,
+    checkpoint: tf2onnx.Checkpoint = None,
+    inputs: tf2onnx.Inputs = None,
+    outputs: tf2onnx.Outputs = None,
+    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
+    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
+    saved_model: tf2onnx.SavedModel = None,
+    graphdef: tf2onnx.GraphDef = None,
+    keras: tf2onnx.Keras = None,
+    tflite: tf2onnx.Tflite = None,
+    large_model: tf2onnx.LargeModel = False,
 ) -> None:
     """Export a model, check the file against it, and write the file only if they agree."""
     from onnxport.cli.terminal import report_parts
 
     with _command(context) as (terminal, keywords):
-        names: dict[str, Any] = {
+        keywords |= {
             "input_names": options.items(input_names) or None,
             "output_names": options.items(output_names) or None,
+            "large_model": large_model,
         }
         try:
-            result = onnxport.export(source, path=output, opset=opset, validate=validate, **names, **keywords)
+            with tf2onnx.packed(output, large_model) as path:
+                result = onnxport.export(path=path, opset=opset, validate=validate, **keywords)
         except onnxport.RoundTripError as error:
             _save_page(error.report, html)
             raise
@@ -147,12 +159,20 @@ def verify(
     html: options.Html = None,
     reproducer: options.Reproducer = None,
     verbose: options.Verbose = False,
+    tag: tf2onnx.Tag = None,
+    signature_def: tf2onnx.SignatureDef = None,
+    concrete_function: tf2onnx.ConcreteFunction = None,
+    checkpoint: tf2onnx.Checkpoint = None,
+    inputs: tf2onnx.Inputs = None,
+    outputs: tf2onnx.Outputs = None,
+    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
+    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
 ) -> None:
     """Check an ONNX file against the model that it was made from."""
     from onnxport.cli.terminal import report_parts
 
     with _command(context) as (terminal, keywords):
-        report = onnxport.verify(source, file, **keywords)
+        report = onnxport.verify(onnx_path=file, **keywords)
         _save_page(report, html)
         terminal.show(
             {"ok": report.ok, "report": report.to_dict()}, *report_parts(report), f"{file}: {report.explain()}"
@@ -171,9 +191,17 @@ def inspect(
     trust_code: options.TrustCode = False,
     json: options.Json = False,
     verbose: options.Verbose = False,
+    tag: tf2onnx.Tag = None,
+    signature_def: tf2onnx.SignatureDef = None,
+    concrete_function: tf2onnx.ConcreteFunction = None,
+    checkpoint: tf2onnx.Checkpoint = None,
+    inputs: tf2onnx.Inputs = None,
+    outputs: tf2onnx.Outputs = None,
+    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
+    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
 ) -> None:
     """Trace a model, and list its inputs, outputs, ops and the ops without a pattern. Nothing is written."""
     with _command(context) as (terminal, keywords):
-        found = onnxport.export(source, onnx_export=False, opset=opset, **keywords)
+        found = onnxport.export(onnx_export=False, opset=opset, **keywords)
         terminal.show({"ok": not found.unsupported, **found.to_dict()}, str(found))
         raise typer.Exit(bool(found.unsupported))

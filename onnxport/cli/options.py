@@ -13,7 +13,16 @@ from onnxport.signature.axes import Axis
 
 _INPUTS, _CHECKS, _OUTPUT = "Model and inputs", "Validation", "Reporting"
 
-Source = Annotated[str, Argument(help="A saved model, file.py:factory or hf:NAME.", show_default=False)]
+_SOURCE = "A saved model, file.py:factory or hf:NAME."
+Source = Annotated[str, Argument(help=_SOURCE, show_default=False)]
+OptionalSource = Annotated[str | None, Argument(help=_SOURCE, show_default=False)]
+InputNames = Annotated[
+    list[str] | None, Option("--input-names", "--rename-inputs", help="Names for the inputs, in order.", metavar="A,B")
+]
+OutputNames = Annotated[
+    list[str] | None,
+    Option("--output-names", "--rename-outputs", help="Names for the outputs, in order.", metavar="A,B"),
+]
 Example = Annotated[
     Path | None, Option(help="Example inputs, as .npz or .npy.", metavar="FILE", rich_help_panel=_INPUTS)
 ]

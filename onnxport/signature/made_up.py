@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,32 +17,46 @@ _LENGTHS = (7, 32, 64, 224, 512, 4000)
 """Tried in turn for the dynamic axes other than the batch, as a model may need a least size."""
 
 _MAX_ELEMENTS = 2**25
+_NAMES_LENGTHS = re.compile(r"(len(gth)?|dim\d_size)s?($|[^a-z])", re.IGNORECASE)
 
 
 def examples(specs: Sequence[Spec]) -> Iterator[list[np.ndarray]]:
     """Ever larger ones, for the caller to take the first that the model accepts."""
     last = None
-    for length in _LENGTHS:
-        sizes = _sizes(specs, length)
+    fixed_batches = [spec.dims[0] for spec in specs if spec.dims and isinstance(spec.dims[0], int)]
+    for batch, length in itertools.product(dict.fromkeys([2, *fixed_batches[:1]]), _LENGTHS):
+        sizes = _sizes(specs, batch, length)
         shapes = [[length_of(d.name if isinstance(d, Axis) else d, sizes) for d in spec.dims or ()] for spec in specs]
         if last is None or (shapes != last and all(math.prod(shape) < _MAX_ELEMENTS for shape in shapes)):
             last, rng = shapes, np.random.default_rng(0)
-            yield [_values(spec, shape, rng) for spec, shape in zip(specs, shapes, strict=True)]
+            rows = list(zip(specs, shapes, strict=True))
+            yield [_values(spec, shape, rng, _length_limit(spec, shape, rows)) for spec, shape in rows]
 
 
-def _sizes(specs: Sequence[Spec], length: int) -> Sizes:
+def _sizes(specs: Sequence[Spec], batch: int, length: int) -> Sizes:
     sizes: Sizes = {}
     for dims in (spec.dims or () for spec in specs):
         for place, axis in enumerate(dims):
             if isinstance(axis, Axis) and not axis.is_derived:
-                size = max(2 if "batch" in axis.name or (place == 0 and len(dims) > 1) else length, axis.min)
+                size = max(batch if "batch" in axis.name or (place == 0 and len(dims) > 1) else length, axis.min)
                 sizes.setdefault(axis.name, min(size, axis.max or size))
     return sizes
 
 
-def _values(spec: Spec, shape: Sequence[int], rng: np.random.Generator) -> np.ndarray:
+def _length_limit(spec: Spec, shape: Sequence[int], rows: Sequence[tuple[Spec, Sequence[int]]]) -> int | None:
+    """For an input that by its name holds the lengths of padded sequences, the length that they are padded to."""
+    if spec.dtype not in dtypes.INTEGERS or spec.values or len(shape) != 1 or not _NAMES_LENGTHS.search(spec.name):
+        return None
+    padded = [(other.dims or (), sizes) for other, sizes in rows if len(sizes) > 1 and sizes[0] == shape[0]]
+    dynamic = [sizes[i] for dims, sizes in padded for i in range(1, len(sizes)) if isinstance(dims[i], Axis)]
+    return next(iter([*dynamic, *(sizes[1] for _, sizes in padded)]), None)
+
+
+def _values(spec: Spec, shape: Sequence[int], rng: np.random.Generator, length_limit: int | None) -> np.ndarray:
     if spec.example is not None:
         return spec.example
+    if length_limit is not None:
+        return np.maximum(length_limit - 3 * np.arange(shape[0]), 1).astype(spec.dtype.numpy())
     if spec.dtype == dtypes.STRING:
         words = itertools.cycle(["the cat", "a", "Hello, world"])
         return np.array([next(words) for _ in range(math.prod(shape))], object).reshape(shape)
