@@ -2,8 +2,9 @@
 
     python scripts/sweep_transformers.py [--count 40] [--seed 0] [--opset 20] [--log FILE] [--only TYPE ...]
 
-An architecture counts if it can be built small and runs on text, an image or a sound. It passes if its file agrees
-with it at sizes other than the example's. With `--log`, the sweep goes on from where it stopped.
+An architecture counts if it can be built small and runs on the inputs that onnxport makes up. The others are listed as
+"not built" and "no example". It passes if its file agrees with it at sizes other than the example's.
+ With `--log`, the sweep goes on from where it stopped.
 """
 
 import argparse
@@ -34,6 +35,7 @@ SMALL = {
     "num_experts_per_tok moe_k",
     1: "n_group topk_group first_k_dense_replace",
     1000: "vocab_size",
+    256: "image_size",
 }
 LIMITS = {name: limit for limit, names in SMALL.items() for name in names.split()}
 
@@ -75,24 +77,28 @@ def build(model_type):
 
 
 def outcome(model_type, opset):
-    reason = "it cannot be built small"
+    skipped = "not built", ""
     try:
         models = build(model_type)
         model = next(models, None)
     except Exception as error:
-        return "skipped", str(error)
+        return "not built", str(error)
     while model is not None:
         try:
             result = onnxport.export(model, opset=opset)
         except onnxport.UsageError as error:
-            model, reason = next(models, None), str(error)
+            model, skipped = next(models, None), ("no example", str(error))
         except onnxport.ExportError as error:
             return "refused", str(error)
         else:
             sizes = {str(probe.sizes) for probe in result.report.probes if probe.status != "skipped"}
             shown = "; ".join([*map(str, result.inputs[:4]), *result.report.notes])
             return "passed" if len(sizes) > 1 else "one size", shown
-    return "skipped", reason
+    return skipped
+
+
+def counted(counts):
+    return counts.total() - counts["not built"] - counts["no example"]
 
 
 def main():
@@ -111,14 +117,14 @@ def main():
     counts = Counter()
     with onnxport.keep_worker():
         for model_type in options.only or drawn:
-            if counts.total() - counts["skipped"] == options.count:
+            if counted(counts) == options.count:
                 break
             status, detail = done[model_type] = done.get(model_type) or outcome(model_type, options.opset)
             counts[status] += 1
-            print(f"{model_type:28} {status:9} {' '.join(detail.split())[:400]}", flush=True)
+            print(f"{model_type:28} {status:10} {' '.join(detail.split())[:400]}", flush=True)
             if options.log:
                 options.log.write_text(json.dumps(done, indent=1))
-    print(f"{counts['passed']} of {counts.total() - counts['skipped']} passed. {dict(counts)}")
+    print(f"{counts['passed']} of {counted(counts)} passed. {dict(counts)}")
 
 
 if __name__ == "__main__":

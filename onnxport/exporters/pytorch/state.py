@@ -13,6 +13,8 @@ import torch
 from torch.nn import Module
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from onnxport.exporters.pytorch import preconditions
+
 _MODULE_INTERNALS = frozenset(vars(Module()))
 
 
@@ -42,6 +44,7 @@ class _Journal(TorchDispatchMode):
         kwargs = kwargs or {}
         if not hasattr(func, "_schema"):
             return func(*args, **kwargs)
+        preconditions.check(func, args, kwargs)
         for tensor in written_by(func, args, kwargs):
             if tensor.untyped_storage()._cdata not in self.fresh:
                 self.copies.append((tensor.detach(), tensor.clone()))

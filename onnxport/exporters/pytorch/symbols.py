@@ -92,7 +92,7 @@ class Assumptions:
         """The axes that remain dynamic."""
         changes: dict[str, int | str] = {}
         first: dict[Any, str] = {}
-        for name, size in ((name, expression(size)) for name, size in self.sizes):
+        for name, size in dict.fromkeys((name, expression(size)) for name, size in self.sizes):
             if isinstance(size, int):
                 line = next((guard.line for guard in self._recorded() if name in guard.axes and "==" in guard.text), "")
                 cause = f"axis {name!r} cannot be dynamic: the model fixes it at {size}" + (line and f" at {line}")

@@ -21,7 +21,7 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
-from onnxport.exporters.pytorch import fast_path
+from onnxport.exporters.pytorch import fast_path, recurrent, substitutes
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import Assumptions
@@ -73,6 +73,8 @@ def trace(
                 _quiet(),
                 _recording_places(),
                 fast_path.imitated(),
+                recurrent.whole_layers(),
+                substitutes.traceable(),
                 _config.patch(backed_size_oblivious=is_small),
             ):
                 module = _Flat(remedied, state.roots, axes)

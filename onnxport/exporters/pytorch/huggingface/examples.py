@@ -64,6 +64,8 @@ class Guesser:
         example = {"input_ids": self._tokens(SEQUENCE), "attention_mask": np.ones((BATCH, SEQUENCE), np.int64)}
         if isinstance(types := self.setting("type_vocab_size"), int) and types > 1:
             example["token_type_ids"] = self.rng.integers(0, 2, (BATCH, SEQUENCE))
+        corners = np.sort(self.rng.integers(0, 100, (BATCH, SEQUENCE, 2, 2)), axis=2)
+        example["bbox"] = corners.reshape(BATCH, SEQUENCE, 4)
         return {name: array for name, array in example.items() if name in self.accepted}
 
     def _decoder_text(self) -> Example:
