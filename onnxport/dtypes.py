@@ -68,7 +68,7 @@ def spell(message: str) -> str:
     """A message of onnx or onnxruntime, with its dtype codes and C names as words."""
 
     def code(found: re.Match[str]) -> str:
-        known = "type" in message.lower() and int(found[2]) in list(DType)
+        known = bool(re.search(r"(?i)(elem(ent)?|data|tensor)[ _]?type", message)) and int(found[2]) in list(DType)
         return found[1] + word(DType(int(found[2]))) if known else found[0]
 
     message = re.sub(r"tensor\((\w+)\)", lambda found: word(d) if (d := named(found[1])) else found[1], message)

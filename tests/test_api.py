@@ -233,7 +233,7 @@ def test_bad_models_and_inputs():
         ("Actual: (tensor(float)) , expected: (tensor(double))", "Actual: (float32) , expected: (float64)"),
         ("Inferred elem type differs from existing elem type: (7) vs (1)", "type: (int64) vs (float32)"),
         ("Input was expected to have tensor type 10. Got elem_type=6", "type float16. Got elem_type=int32"),
-        ("differ in dimension 0: (7) vs (1)", "(7) vs (1)"),
+        ("(op_type:Add) differ in dimension 0: (7) vs (1)", "(7) vs (1)"),
     ],
 )
 def test_relayed_messages_spell_dtypes_as_words(said, meant):

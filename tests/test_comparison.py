@@ -165,3 +165,20 @@ def test_a_file_that_returns_a_constant_does_not_pass_for_it(numb, tmp_path):
         y = Constant <value = float[1,10] {0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1}> () }"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
     assert not onnxport.verify(numb[0], tmp_path / "m.onnx", rnd(1, 20, 20, 3)).ok
+
+
+def test_a_single_value_that_cancels_is_no_fault():
+    x = np.array([0.1, 0.7, -0.3, 0.2, -0.7] * 5, np.float32)
+    for seed in range(5):
+        shuffled = np.random.default_rng(seed).permutation(x)
+        assert onnxport.export(lambda x: (x.mean(), x.sum()), torch.tensor(shuffled)).report.ok
+
+
+def test_one_percent_in_a_tiny_output_is_not_excused():
+    weight = torch.randn(30, 1) * 1e-8
+    with pytest.raises(RoundTripError):
+        onnxport.export(lambda x: (x @ weight).sum() * (1.01 if onnxport.is_exporting() else 1), torch.randn(1, 30))
+
+
+def test_an_overflow_just_before_the_largest_number_is_no_fault():
+    assert onnxport.export(torch.cosh, torch.tensor([89.2, 1, 2] * 8)).report.ok

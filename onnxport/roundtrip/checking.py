@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from onnxport import dtypes
+from onnxport.processes import Died, Failed
 from onnxport.roundtrip import diagnosis, evidence, inner, locating, reproducer
-from onnxport.roundtrip.comparison import Difference, Tolerance, compare_random
+from onnxport.roundtrip.comparison import Difference, Tolerance, compare_random, usual_size
 from onnxport.roundtrip.domains import Domain, Inference
 from onnxport.roundtrip.probes import Planner, Probe
 from onnxport.roundtrip.reference import Reference, Rejected
 from onnxport.roundtrip.report import Fault, ProbeResult, Report
 from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
-from onnxport.roundtrip.worker import Died, Failed
 from onnxport.signature.axes import Axes, Guard
 
 _CHEAP_WORK = 3e7
@@ -63,6 +63,7 @@ class RoundTrip:
     def __init__(self, session: Session, case: Case, effort: Effort, report: Report) -> None:
         self.session, self.file, self.case, self.effort, self.report = session, session.file, case, effort, report
         self.random = [self.file.random_ops(name) for name in session.outputs]
+        self.usual = list(map(usual_size, case.results))
         self.pair: list[_Run] = []
         """The example, and the first probe that was made up."""
 
@@ -151,7 +152,11 @@ class RoundTrip:
             detail = f"the model gives {len(run.wants)} results here, and the file {len(gots)}"
             return ProbeResult(probe.name, probe.sizes, "disagrees", detail=detail)
         rows = list(zip(self.session.outputs, gots, run.wants, strict=True))
-        differences = {i: Difference(*row, tolerance) for i, row in enumerate(rows) if not self.random[i]}
+        differences = {
+            i: Difference(*row, replace(tolerance, usual=self.usual[i]))
+            for i, row in enumerate(rows)
+            if not self.random[i]
+        }
         doubtful = {i: d for i, d in differences.items() if d.wrong.any() and not (d.is_float and tolerance.is_stated)}
         evidence.excuse(self.case.reference, probe.arrays, doubtful)
         outputs = [differences[i].result() if i in differences else compare_random(*row) for i, row in enumerate(rows)]

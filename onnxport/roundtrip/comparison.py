@@ -34,6 +34,9 @@ class Tolerance:
     rows: int = 0
     """If the inputs have so many rows of different scales, each row of an output also counts by itself."""
 
+    usual: float = 0
+    """The output's size on the example. A few values that cancel to nearly 0 show nothing of their own scale."""
+
     def __post_init__(self) -> None:
         for name, value in (("rtol", self.rtol), ("atol", self.atol)):
             if value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
@@ -67,7 +70,13 @@ class Tolerance:
         spread = float(np.quantile(distances[distances > 0], 0.5, method="lower")) if distances.any() else 0.0
         smallest = float(dtype.tiny) if dtype != dtypes.FLOAT16 else 2.0**-24
         floor = share * spread + smallest * bool(share) + (self.atol or 0)
+        floor += last_bits * self.usual if want.size < 8 and want.itemsize > 2 else 0
         return np.asarray(share * np.minimum(size, np.abs(values - float(centre))) + last_bits * size + floor)
+
+
+def usual_size(array: np.ndarray) -> float:
+    sizes = np.abs(array.flat[:_SAMPLE]).astype(np.float64) if dtypes.of(array) in dtypes.FLOATS else np.zeros(0)
+    return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0.0
 
 
 def as_float(array: np.ndarray) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from onnxport.processes import Failed
 from onnxport.roundtrip import inner, locating
 from onnxport.roundtrip.inner import Step
 from onnxport.roundtrip.onnx_file import OnnxFile
@@ -17,7 +18,6 @@ from onnxport.roundtrip.report import Fault, Report
 from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.sketches import layouts
-from onnxport.roundtrip.worker import Failed
 
 _MAX_STOPS = 8
 
@@ -75,12 +75,20 @@ def of_graph(
         if probe.sizes != example.sizes:
             inner.mark_size_dependent(model, inner.model_steps(reference, example.arrays, keep_whole=False))
         parting = locating.find(model, file, stops or list(wrong))
+        parting.first = parting.first or next((s for s in reversed(model) if _is_among(s, wrong.values())), None)
         fault, report.inner_values = locating.fault(parting, session.file), locating.profile(model, file)
         if parting.model and parting.file:
             right = {s.name: s.sketch.whole for s in file if s.twins and s.sketch and s.sketch.whole is not None}
             cut = Cut(cut.inputs | right, {parting.file.name: _in_file_layout(parting.model, parting.file)})
     fault.advice.append("The fault is in the graph: it remains with onnxruntime's optimiser off.")
     return fault, cut
+
+
+def _is_among(step: Step, arrays: Iterable[np.ndarray]) -> bool:
+    whole = step.sketch.whole if step.sketch else None
+    return whole is not None and any(
+        whole.shape == array.shape and whole.tobytes() == array.tobytes() for array in arrays
+    )
 
 
 def _in_file_layout(model: Step, file: Step) -> np.ndarray:

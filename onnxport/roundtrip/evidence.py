@@ -32,7 +32,8 @@ _SMOOTH_LIMIT = 16
 
 _KINDS = {
     "squashing": "^sigmoid silu gelu erfc$ ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
-    "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum sum mean norm var std avg attention layer$ fft linalg matrix "
+    "reduction": "(?<!ein)sum mean avg native_layer_norm native_group_norm trace",
+    "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum norm var std attention layer$ fft linalg matrix "
     "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$",
     "rounded": "softmax softsign to_copy ^cast$",
     "exact": "input abs neg relu clamp clip hardtanh threshold max min sort topk kthvalue median where select fill "
@@ -49,17 +50,29 @@ def _kind(op: str) -> str:
     return next((kind for kind, parts in _KINDS.items() if re.search(parts.replace(" ", "|"), name)), "rounded")
 
 
+def _typical(value: np.ndarray) -> float:
+    """The root mean square of a sample."""
+    sample = np.abs(value.flat[:: value.size // 4096 | 1]).astype(np.float64)
+    sample = sample[sample < 1e30]
+    return float(np.sqrt(np.mean(sample**2))) if sample.size else 0.0
+
+
 class _Disturber:
     def __init__(self, seed: int, strength: float) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
+        self.scales: list[float] = []
+        self.terms = 0.0
+        """The scale of what the current op reads."""
         self.shuffles_ties, self.saw_half = strength > 0, False
         self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
         self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
     def __call__(self, origin: Origin, sources: Sequence[int], value: np.ndarray) -> np.ndarray | None:
         kind, dtype = _kind(origin.op), dtypes.PARTS.get(dtypes.of(value), dtypes.of(value))
+        self.scales.append(_typical(value) if dtype in dtypes.FLOATS else 0.0)
         if kind == "exact" or dtype not in dtypes.FLOATS or not value.size:
             return None
+        self.terms = max((self.scales[source] for source in sources), default=0.0)
         if value.dtype.kind == "c":
             return self._moved(value.real, kind) + 1j * self._moved(value.imag, kind)
         return self._moved(value, kind)
@@ -74,8 +87,9 @@ class _Disturber:
             # 16-bit ops compute in float32 and round once, so more than that one rounding cannot differ.
             step = size * (float(dtype.eps) * (min(1, 1.5 / abs(self.strength)) if is_half else 1))
             if kind == "sum":  # its terms may be larger than it is
-                sample = size.reshape(-1)[:: size.size // 4096 | 1].astype(np.float64)
-                np.add(step, unit * float(np.sqrt(np.mean(sample**2))), out=step, where=size > 0)
+                np.add(step, unit * self.scales[-1], out=step, where=size > 0)
+            elif kind == "reduction":
+                step += unit * self.terms
             elif kind == "squashing":  # computed from a number near 1
                 step += unit
             step *= (
@@ -97,6 +111,14 @@ class _Disturber:
         return np.asarray(self.by_digits[last_digits])
 
 
+def _overflows_early(got: np.ndarray, want: np.ndarray) -> np.ndarray:
+    """Where one side is infinite and the other nearly so, as cosh is when its exponential overflows first."""
+    top, sizes = float(dtypes.of(want).max), np.abs(as_float(np.stack([got, want])))
+    return np.asarray(
+        np.isinf(sizes.max(0)) & (top / 4 < sizes.min(0)) & (sizes.min(0) < top) & ((got > 0) == (want > 0))
+    )
+
+
 def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference]) -> None:
     """Clear the wrong elements that rounding explains. `differences` is by the position of the output.
 
@@ -105,8 +127,10 @@ def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict
     """
 
     def remaining() -> int:
-        return sum(np.count_nonzero(difference.wrong) for difference in differences.values())
+        return sum(int(np.count_nonzero(difference.wrong)) for difference in differences.values())
 
+    for difference in (d for d in differences.values() if d.is_float and d.has_same_type):
+        difference.excuse(_overflows_early(difference.got, difference.want))
     at_first = remaining()
     for seed, strength in enumerate(_STRENGTHS):
         is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)

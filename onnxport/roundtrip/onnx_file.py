@@ -51,7 +51,12 @@ class OnnxFile:
         graph = outline.graph
         stored = {tensor.name for tensor in (*graph.initializer, *weights)}
         self.inputs = {value.name: type_from_proto(value.type) for value in graph.input if value.name not in stored}
+        self.output_types = {value.name: type_from_proto(value.type) for value in graph.output}
         self.outputs = [value.name for value in graph.output]
+        self.opset = max(
+            (entry.version for entry in outline.opset_import if entry.domain in ("", "ai.onnx")), default=0
+        )
+        self._data_files = {e.value for tensor in weights for e in tensor.external_data if e.key == "location"}
         self.weight_count = sum(math.prod(tensor.dims) for tensor in weights)
         self.has_layers = any(sum(n > 1 for n in tensor.dims) > 1 for tensor in (*graph.initializer, *weights))
         listed = {value.name for value in graph.input}
@@ -80,8 +85,14 @@ class OnnxFile:
             is_large = tensor.data_type != tensor.STRING and math.prod(tensor.dims) * 8 > INLINE_BYTES
             if is_large or tensor.data_location == tensor.EXTERNAL:
                 weights.append(onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
+                weights[-1].external_data.extend(tensor.external_data)
                 del model.graph.initializer[position]
         return cls(path, onnx.ModelProto.FromString(model.SerializeToString()), weights, {})  # a copy frees the weights
+
+    @property
+    def size(self) -> int:
+        """In bytes, with the external data."""
+        return sum(path.stat().st_size for path in (self.path, *(self.path.parent / name for name in self._data_files)))
 
     def invalidity(self) -> str:
         """What onnx's checker has against the file, if anything."""

@@ -17,8 +17,10 @@ th, td { text-align: left; padding: .25rem .8rem .25rem 0; border-bottom: 1px so
 td { overflow-wrap: anywhere; }
 td:nth-child(n+3) { white-space: nowrap; font-variant-numeric: tabular-nums; }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; border-left: 3px solid var(--bad); padding-left: 1rem; }
-.agrees { color: var(--good); } .disagrees, .fails { color: var(--bad); font-weight: 600; }
+.agrees { color: var(--good); }
+.disagrees, .fails, .refused, .unreadable, .crashed, .timed, .changed { color: var(--bad); font-weight: 600; }
 .skipped, .unstable, small { color: var(--dim); }
+details { margin-top: 1rem; } summary { cursor: pointer; font-weight: 600; }
 svg { width: 100%; } svg text { fill: var(--dim); font-size: 12px; } svg line { stroke: var(--line); }
 """
 
@@ -52,15 +54,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def render(report: Report) -> str:
     verdict = "skipped" if not report.validated else "agrees" if report.ok else "disagrees"
     heading = f'<h1 class="{verdict}">{escape(report.summary[:1].upper() + report.summary[1:])}</h1>'
-    return document("onnxport report", [heading, *sections(report)])
+    cause = report.explain().partition("\n")[2]
+    return document("onnxport report", [heading, cause and f"<pre>{escape(cause)}</pre>", *sections(report)])
 
 
 def sections(report: Report) -> Iterable[str]:
     yield f"<small>onnxruntime on {escape(report.provider)}, probes from seed {report.seed}</small>"
-    if cause := report.explain().partition("\n")[2]:
-        yield f"<pre>{escape(cause)}</pre>"
-    yield "<h2>Error along the graph</h2>"
-    yield _plot(report.inner_values) if report.inner_values else "<p>Inner values were not compared.</p>"
+    if report.inner_values:
+        yield "<h2>Error along the graph</h2>" + _plot(report.inner_values)
     if report.probes:
         yield "<h2>Probes</h2>" + table(["Probe", "Output", "Error", "Tolerance", "Result"], report.rows())
     remarks = [

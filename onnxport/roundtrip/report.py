@@ -142,11 +142,13 @@ class Report:
     def remarks(self) -> list[str]:
         return [*self.notes, *([f"Not tried: {'; '.join(self.not_tried)}."] if self.not_tried else [])]
 
-    def __str__(self) -> str:
+    def table(self) -> str:
         rows = [("probe", "output", "error", "tolerance", "result"), *self.rows()] if self.probes else []
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*table, *self.remarks(), self.explain()])
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.table(), *self.remarks(), self.explain()]))
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "ok": self.ok, "skipped": self.skipped, **dataclasses.asdict(self)}

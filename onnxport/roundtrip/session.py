@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from onnxport import dtypes
+from onnxport.processes import Failed
 from onnxport.roundtrip import inner
 from onnxport.roundtrip.onnx_file import OnnxFile
-from onnxport.roundtrip.worker import Failed, Worker
+from onnxport.roundtrip.worker import Worker
 
 _WEIGHTS_PER_SECOND = 2e6
 """Loading gets more time for larger files."""
@@ -70,4 +72,11 @@ class Session:
         try:
             return self.worker.receive(timeout)
         except Failed as failure:
-            raise type(failure)(dtypes.spell(str(failure)).replace(str(self.file.path.parent), ".")) from None
+            raise type(failure)(_plain(str(failure)).replace(str(self.file.path.parent), ".")) from None
+
+
+def _plain(message: str) -> str:
+    """Without onnxruntime's codes, C++ signatures and build paths."""
+    message = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:", "", message)
+    signature = r"[^(]*onnxruntime::[^(]*\(.*?\)(?: const)?(?: \[with .*?\])?"
+    return dtypes.spell(" ".join(re.sub(rf"\S+\.(?:cc|h|cpp):\d+ (?:{signature}|\w+) ", "", message).split()))
