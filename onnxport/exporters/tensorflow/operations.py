@@ -13,6 +13,8 @@ from tensorflow.python.ops import control_flow_util_v2
 from onnxport.origin import Origin
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+RECURRENT_LAYER = "onnxport::recurrent"
+"""TensorFlow has no op for a whole layer. A PyFuncStateless whose token starts with this stands in, and never runs."""
 
 
 @functools.cache
@@ -38,6 +40,21 @@ def callee(operation: Any) -> Any:
     return None if definition(operation.type) else function_graph(operation, operation.type, operation.inputs)
 
 
+def name(operation: Any) -> str:
+    """What the operation's rule is registered as."""
+    is_layer = operation.type == "PyFuncStateless" and operation.get_attr("token").startswith(RECURRENT_LAYER.encode())
+    return RECURRENT_LAYER if is_layer else operation.type
+
+
+def is_pure(operation: Any) -> bool:
+    """Whether its results are tensors that only depend on its inputs."""
+    found = definition(operation.type)
+    runs_code = "PyFunc" in operation.type or any("func" in attribute.type for attribute in found.attr)
+    reads_files = operation.type in ("ReadFile", "MatchingFiles")
+    has_objects = any(x.dtype in (tf.resource, tf.variant) for x in operation.outputs)
+    return bool(operation.outputs) and not (found.is_stateful or runs_code or reads_files or has_objects)
+
+
 def origin(operation: Any, outer: Origin) -> Origin:
     """`outer` is the origin of the call or the loop that holds the operation."""
     own = operation.name.rpartition("/")[0]
@@ -48,7 +65,7 @@ def origin(operation: Any, outer: Origin) -> Origin:
         if trace := operation.traceback:
             yield from ((frame.filename, frame.lineno) for frame in trace.get_user_frames())
 
-    return Origin(operation.type, scope, frames)
+    return Origin(name(operation), scope, frames)
 
 
 def constant(operation: Any) -> Any:

@@ -17,6 +17,7 @@ from tensorflow.python.saved_model.function_deserialization import RestoredFunct
 
 from onnxport import flag
 from onnxport.errors import ExportError, TraceError
+from onnxport.exporters.tensorflow import recurrent
 from onnxport.origin import describe
 
 _CONVERTING = ContextVar("autograph", default=False)
@@ -31,7 +32,7 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
         return outputs
 
     try:
-        with _own_traces():
+        with _own_traces(), recurrent.whole_layers():
             try:
                 return names, tf.function(model, autograph=False).get_concrete_function(*specs)
             except OperatorNotAllowedInGraphError:  # AutoGraph is slow, so it waits until Python tests a tensor

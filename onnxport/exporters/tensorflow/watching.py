@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
 
-from onnxport.exporters.tensorflow import operations, tensors
+from onnxport.exporters.tensorflow import dataflow, operations, tensors
 from onnxport.origin import Origin
 from onnxport.roundtrip.reference import INPUT, Watcher
 
@@ -42,9 +42,9 @@ def run(function: Any, inputs: Sequence[Any], watcher: Watcher) -> list[Any]:
     def step(operation: Any, operands: Sequence[Numbered], origin: Origin) -> list[Numbered]:
         if operation.type == "Const":
             return [(tf.constant(operations.constant(operation), operation.outputs[0].dtype), None)]
-        if (callee := operations.callee(operation)) is not None and not _needs_xla(callee):
+        if (callee := operations.callee(operation)) is not None and not _runs_only_whole(callee):
             return walk(callee, origin, operands)
-        results = _execute(operation, [tensor for tensor, _ in operands])
+        results = execute_eagerly(operation, [tensor for tensor, _ in operands])
         if operation.type in _UNWATCHED:
             return [(result, number) for result, (_, number) in zip(results, operands, strict=True)]
         sources = [number for _, number in operands if number is not None and operation.type not in _READ_ONLY_SHAPES]
@@ -60,14 +60,14 @@ def run(function: Any, inputs: Sequence[Any], watcher: Watcher) -> list[Any]:
     return [tensor for tensor, _ in walk(function.graph, Origin(), arguments)]
 
 
-def _needs_xla(graph: Any) -> bool:
-    """On a CPU, only XLA convolves with the channels first."""
-    return any(
+def _runs_only_whole(graph: Any) -> bool:
+    """TensorFlow 1's control flow needs a graph, and on a CPU only XLA convolves with the channels first."""
+    return dataflow.is_used(graph) or any(
         op.type.startswith("Conv") and op.get_attr("data_format").startswith(b"NC") for op in graph.get_operations()
     )
 
 
-def _execute(operation: Any, inputs: Sequence[Any]) -> list[Any]:
+def execute_eagerly(operation: Any, inputs: Sequence[Any]) -> list[Any]:
     attrs: list[Any] = []
     for attribute in operations.definition(operation.type).attr:
         attrs += [attribute.name, _eager_form(operation.get_attr(attribute.name))]

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
-from onnxport.exporters.tensorflow.ops.table import RULES
-from onnxport.patterns import control
-from onnxport.patterns.control import Body
+from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES
+from onnxport.patterns import carrying, shapes
+from onnxport.patterns.carrying import Body
 from onnxport.patterns.graph import Builder, Value
 
 
-@RULES("If StatelessIf")
-def if_(op: Builder, test: Value, operands: Sequence[Any], then_branch: Body, else_branch: Body) -> list[Value]:
-    return control.cond(op, test, lambda: then_branch(*operands), lambda: else_branch(*operands))
+def _truth(op: Builder, x: Value) -> Value:
+    """A tensor with axes is true unless it is empty."""
+    return op.Greater(op.tensor(shapes.product(op.shape(x))), 0) if x.known_dims else x
 
 
-@RULES("While StatelessWhile")
+def if_(op: Builder, test: Value, operands: Sequence[Any], then_branch: Body, else_branch: Body) -> list[Any]:
+    return carrying.cond(op, _truth(op, test), lambda: then_branch(*operands), lambda: else_branch(*operands))
+
+
+def case(op: Builder, index: Value, operands: Sequence[Any], branches: Sequence[Body]) -> list[Any]:
+    return carrying.switch(op, index, [functools.partial(branch, *operands) for branch in branches])
+
+
 def while_(op: Builder, state: Sequence[Any], cond: Body, body: Body) -> list[Any]:
-    """TensorFlow threads variables through the loop. Only tensors are carried here."""
-    carried = [i for i, item in enumerate(state) if isinstance(item, Value)]
+    return carrying.while_loop(op, lambda *now: _truth(op, cond(*now)[0]), body, state)
 
-    def whole(values: Sequence[Value]) -> list[Any]:
-        changed = dict(zip(carried, values, strict=True))
-        return [changed.get(i, item) for i, item in enumerate(state)]
 
-    def step(*values: Value) -> list[Value]:
-        after = body(*whole(values))
-        return [after[i] for i in carried]
-
-    return whole(control.while_loop(op, lambda *values: cond(*whole(values))[0], step, [state[i] for i in carried]))
+for table in (RULES, COMPLEX_RULES):
+    table.add({"If StatelessIf": if_, "Case StatelessCase": case, "While StatelessWhile": while_})
