@@ -194,7 +194,7 @@ def test_an_op_without_a_pattern_is_named_inside_a_loop():
     def model(x):
         return tf.map_fn(lambda matrix: tf.raw_ops.MatrixSquareRoot(input=matrix), x)
 
-    with pytest.raises(onnxport.UnsupportedOpError, match="1 op.*\n *MatrixSquareRoot"):
+    with pytest.raises(onnxport.UnsupportedOpError, match=r"1 op.*\n *MatrixSquareRoot"):
         onnxport.export(tf.function(model), rnd(2, 3, 3))
 
 

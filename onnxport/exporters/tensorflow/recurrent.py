@@ -118,8 +118,8 @@ class _Keras:
             raise _Inexpressible
         start = layer.states if layer.stateful else self._start(layer, call) if call.state is None else call.state
         start = list(start) if tf.nest.is_nested(start) else [start]
-        call, remaining, final = _batch_major(layer, call), iter(tf.nest.flatten(start)), []
-        outputs = call.x
+        call, remaining = _batch_major(layer, call), iter(tf.nest.flatten(start))
+        outputs, final = call.x, list[Any]()
         for cell, setting in zip(cells, settings, strict=True):
             state = [next(remaining) for _ in range(1 + (setting["kind"] == "LSTM"))]
             outputs, state = _emit(layer, [cell], setting, call._replace(x=outputs, state=state))

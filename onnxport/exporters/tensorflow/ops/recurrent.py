@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from onnxport import dtypes
 from onnxport.exporters.tensorflow.operations import RECURRENT_LAYER
 from onnxport.exporters.tensorflow.ops.table import RULES
 from onnxport.patterns import cells, control, indexing, padding, recurrent, shapes
