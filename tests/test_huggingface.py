@@ -145,3 +145,13 @@ def test_recurrent_cache_is_left_out_with_a_note():
     result = onnxport.export(model)
     assert "has no cache" in result.report.notes[0]
     assert_agrees(result, model, input_ids=tokens(3, 9), attention_mask=np.ones((3, 9), np.int64))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_narrow_decoder_keeps_its_dtype_and_stores_tied_weights_once(dtype):
+    model = build("LlamaForCausalLM", **{**TEXT, "vocab_size": 4000}, tie_word_embeddings=True).to(
+        getattr(torch, dtype)
+    )
+    result = onnxport.export(model)
+    assert (result.inputs[-1].dtype, result.outputs[0].dtype) == (dtype, dtype)
+    assert result.to_proto().ByteSize() < 1.5 * model.lm_head.weight.nbytes
