@@ -35,9 +35,10 @@ class Runner:
     def run(self, job: Job) -> Outcome:
         start = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="onnxport-", ignore_cleanup_errors=True) as folder:
-            self._process.send("check", job, Path(folder))
             with self._watching(job.memory_mb) as exceeded:
                 try:
+                    self._count_modules()  # a new worker's start is not on the model's time
+                    self._process.send("check", job, Path(folder))
                     outcome: Outcome = self._process.receive(job.timeout)
                 except Failed as failure:
                     cause = f"the model used more than {job.memory_mb:g} MB" if exceeded.is_set() else str(failure)
@@ -55,12 +56,15 @@ class Runner:
                 return float(sum(p.memory_info().rss for p in (worker, *worker.children(recursive=True)))) / 1e6
         return 0
 
+    def _count_modules(self) -> int:
+        self._process.send("count_modules")
+        return int(self._process.receive(120))
+
     def _has_grown(self) -> bool:
         if not self._process.pid:
             return False
-        self._process.send("count_modules")
         with suppress(Failed):
-            if (modules := self._process.receive(60)) > self._modules + _MODULES_OF_A_LIBRARY:
+            if (modules := self._count_modules()) > self._modules + _MODULES_OF_A_LIBRARY:
                 self._settled_mb, self._modules = self._memory_mb(), modules
         return self._memory_mb() > self._settled_mb + _MAX_GROWTH_MB
 
