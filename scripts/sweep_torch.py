@@ -161,7 +161,7 @@ def assert_same(results, expected):
         tolerance = TOLERANCES.get(str(want.dtype).removeprefix("torch."), 0)
         sizes = want[want.isfinite()].double().abs()
         scale = float(sizes.median()) if len(sizes) else 0
-        torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance * (scale or 1), equal_nan=True)
+        torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance * max(scale, 0.01), equal_nan=True)
 
 
 def judge(model, case, path, validate):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from onnxport import dtypes
-from onnxport.patterns import padding, shapes, windows
+from onnxport.patterns import indexing, padding, shapes, windows
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
 
@@ -59,3 +59,24 @@ def as_matmul(op: Builder, x: Value, weight: Value, bias: Value | None = None, g
     filters = shapes.reshape(op, weight, [group, channels // group, depth])
     result = shapes.reshape(op, op.MatMul(filters, columns), [batch, channels, *space])
     return result if bias is None else result + shapes.along(op, bias, 1, x.rank)
+
+
+def transpose_as_conv(
+    op: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None = None,
+    group: int = 1,
+    output_padding: Sequence[int] = (),
+    **attrs: Any,
+) -> Value:
+    """ONNX's ConvTranspose, as a Conv with the mirrored kernel over an input that is spread out with zeros."""
+    window, pads = windows.from_attributes(kernel_size(weight), attrs), []
+    rows = zip(window.strides, window.reach, window.pads, output_padding or [0] * len(window.size), strict=True)
+    for axis, (stride, reach, (before, after), extra) in enumerate(rows, 2):
+        spread = padding.pad(op, shapes.unsqueeze(op, x, axis + 1), [(0, stride - 1), *[(0, 0)] * (x.rank - axis - 1)])
+        x = shapes.flatten(op, spread, axis, axis + 1)
+        pads.append((reach - 1 - before, reach - stride - after + extra))
+    grouped = shapes.unflatten(op, indexing.flip(op, weight, range(2, weight.rank)), 0, [group, -1])
+    filters = shapes.flatten(op, shapes.swap_axes(op, grouped, 1, 2), 0, 1)
+    return conv(op, x, filters, bias, Window.of(window.size, (), window.dilations, pads), group)

@@ -28,7 +28,6 @@ def _cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
     rows = input.reshape(1, -1) if input.ndim < 2 else input
-    rows = rows if rows.is_floating_point() or rows.is_complex() else rows.to(torch.get_default_dtype())
     weights = math.prod((w for w in (fweights, aweights) if w is not None), start=torch.ones_like(rows.real.sum(0)))
     total = weights.sum()
     centred = rows - (rows * weights).sum(1, keepdim=True) / total
@@ -54,6 +53,12 @@ def _narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
     torch._check(first >= 0)
     torch._check(first + length <= input.shape[dim])
     return input.narrow(dim, first, length)
+
+
+def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    if not isinstance(num_classes, int) or num_classes != -1:
+        return F.one_hot(tensor, num_classes)
+    return (tensor.unsqueeze(-1) == torch.arange(tensor.max().item() + 1, device=tensor.device)).long()
 
 
 def _tensor_split(input: Tensor, *args: Any, **kwargs: Any) -> Sequence[Tensor]:
@@ -139,6 +144,7 @@ _SUBSTITUTES = {
     **{getattr(owner, name): function for name, function in _BY_NAME.items() for owner in (torch, Tensor)},
     **{function: _with_dim_from_front(function) for function in _UNIQUES},
     torch.histogramdd: _histogramdd,
+    F.one_hot: _one_hot,
     F.ctc_loss: _ctc_loss,
     F.gaussian_nll_loss: _gaussian_nll_loss,
     F.linear_cross_entropy: _linear_cross_entropy,

@@ -45,6 +45,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     "Atanh": lambda op, x: (arithmetic.log1p(op, x) - arithmetic.log1p(op, -x)) * 0.5,
     "Celu": lambda op, x, alpha=1.0: _elu(op, x / alpha) * alpha,
     "Conv": convolution.as_matmul,
+    "ConvTranspose": convolution.transpose_as_conv,
     "Cosh": lambda op, x: (op.Exp(x) + op.Exp(-x)) * 0.5,
     "Elu": _elu,
     "Erf": special.erf_by_polynomial,

@@ -80,6 +80,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(["Ceil", "Floor", "Round"], lambda op, x: x),
     **dict.fromkeys(["IsInf", "IsNaN"], lambda op, x, **_: op.Less(x, x)),
     "Conv": convolution.as_matmul,
+    "ConvTranspose": convolution.transpose_as_conv,
     "DepthToSpace": blocks.depth_to_space_by_reshape,
     "Gemm": lambda op, a, b, c=None: op.MatMul(a, b) if c is None else op.MatMul(a, b) + c,
     "Relu": lambda op, x: op.Max(x, 0),
