@@ -42,6 +42,9 @@ LEFT_OUT = re.compile(
 )
 """Random, uninitialised, and sparse or only for CUDA."""
 
+TIES_IN_ANY_ORDER = {"argsort": 0, "kthvalue": 1, "mode": 0, "sort": 0, "topk": 1}
+"""Each with the position of `dim` among the arguments after the input."""
+
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
 SECONDS_A_CASE = 300
 KEY = ("exporter", "dtype", "mode", "op", "sample")
@@ -75,10 +78,13 @@ class Sample(torch.nn.Module):
         self.fixed = {i: leaf for i, leaf in enumerate(leaves) if not isinstance(leaf, torch.Tensor)}
         self.example = copies(leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
 
-    def forward(self, *tensors):
+    def arguments(self, tensors):
         given = iter(tensors)
         leaves = [self.fixed[i] if i in self.fixed else next(given) for i in range(self.structure.num_leaves)]
-        args, kwargs = _pytree.tree_unflatten(leaves, self.structure)
+        return _pytree.tree_unflatten(leaves, self.structure)
+
+    def forward(self, *tensors):
+        args, kwargs = self.arguments(tensors)
         return [leaf for leaf in _pytree.tree_leaves(self.function(*args, **kwargs)) if leaf is not None]
 
     def expected(self, tensors):
@@ -123,17 +129,31 @@ def export_with_onnxport(model, path, dynamic, validate):
     onnxport.export(model, inputs, path, dynamic="auto" if dynamic else None, validate=validate)
 
 
+def open_axes(model, dynamic):
+    return (tuple(dict.fromkeys(range(x.ndim), torch.export.Dim.AUTO) for x in model.example),) if dynamic else None
+
+
+def export_decomposed(model, path, dynamic, validate):
+    """With onnxport, from a program in the core ATen operators."""
+    try:
+        program = torch.export.export(model, copies(model.example), dynamic_shapes=open_axes(model, dynamic))
+        program = program.run_decompositions()
+    except Exception as error:
+        raise onnxport.TraceError(f"PyTorch makes no such program: {error}") from error
+    onnxport.export(program, copies(model.example), path, validate=validate)
+
+
 def export_with_torch(model, path, dynamic, validate):
-    shapes = tuple(dict.fromkeys(range(x.ndim), torch.export.Dim.AUTO) for x in model.example)
     with contextlib.redirect_stderr(io.StringIO()):
         program = torch.onnx.export(
-            model, copies(model.example), dynamic_shapes=(shapes,) if dynamic else None, opset_version=20, verbose=False
+            model, copies(model.example), dynamic_shapes=open_axes(model, dynamic), opset_version=20, verbose=False
         )
     program.save(path)
 
 
 EXPORTERS = {
     "onnxport": (export_with_onnxport, onnxport.ExportError),
+    "onnxport-core": (export_decomposed, onnxport.ExportError),
     "torch": (export_with_torch, Exception),
 }
 """How to export, and what counts as a refusal."""
@@ -164,6 +184,18 @@ def assert_same(results, expected):
         torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance * max(scale, 0.01), equal_nan=True)
 
 
+def with_ties_resolved(name, model, tensors, results):
+    """The elements in the place of their indices, where PyTorch may name any of several equal ones."""
+    (x, *args), kwargs = model.arguments(tensors)
+    if name not in TIES_IN_ANY_ORDER or kwargs.get("stable") or not x.ndim or not x.numel():
+        return results
+    position = TIES_IN_ANY_ORDER[name]
+    dim = args[position] if position < len(args) else kwargs.get("dim", -1)
+    *values, indices = results
+    places = indices if indices.ndim == x.ndim else indices.unsqueeze(dim)
+    return [*values, torch.zeros_like(indices), x.gather(dim, places), places.sort(dim).values.diff(dim=dim) > 0]
+
+
 def judge(model, case, path, validate):
     """`right`, `refused`, or `wrong`, which includes a file that cannot be used and an error that is no refusal."""
     export, refusal = EXPORTERS[case.exporter]
@@ -179,7 +211,8 @@ def judge(model, case, path, validate):
         trials = [model.example, *([tuple(grown(model.example, session.get_inputs()))] * (case.mode == "dynamic"))]
         for tensors in trials:
             if expected := model.expected(tensors):
-                assert_same(run_file(session, tensors), expected)
+                pair = run_file(session, tensors), expected
+                assert_same(*(with_ties_resolved(case.op, model, tensors, results) for results in pair))
     except Exception as error:
         return "wrong", f"{type(error).__name__}: {error}"
     return "right", ""

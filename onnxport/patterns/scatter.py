@@ -99,8 +99,13 @@ def put_span(op: Builder, x: Value, span: indexing.Span, updates: Value, axis: i
     places = indexing.slice_axes(op, everything, {0: span})
     if places is everything:
         return shapes.broadcast_to(op, updates, op.shape(x))
-    updates = shapes.broadcast_to(op, updates, shapes.replaced(op.shape(x), axis, op.dim(places, 0)))
-    return put_slices(op, x, places, updates, axis)
+    count = op.dim(places, 0)
+    updates = shapes.broadcast_to(op, updates, shapes.replaced(op.shape(x), axis, count))
+    if span.step != 1:
+        return put_slices(op, x, places, updates, axis)
+    head = indexing.slice_axis(op, x, axis, 0, 0 if span.start is None else span.start)
+    tail = indexing.slice_axis(op, x, axis, op.dim(head, axis) + count, None)
+    return op.declare(shapes.concat(op, [head, updates, tail], axis), x.dims)
 
 
 def put_diagonal(op: Builder, x: Value, updates: Value, offset: int = 0) -> Value:

@@ -13,6 +13,7 @@ from torch._guards import detect_fake_mode
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils import _pytree
 
 from onnxport.exporters.pytorch import mutation
@@ -36,8 +37,29 @@ def decompositions(target: Any) -> list[Callable[..., Any]]:
     ]
 
 
-def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
-    """A graph that takes the node's input nodes."""
+class Traces:
+    """The traced decompositions of one program. The layers of a deep model repeat the same calls."""
+
+    def __init__(self) -> None:
+        self.graphs: dict[Any, GraphModule] = {}
+
+    def of(self, node: Node, decomposition: Callable[..., Any]) -> GraphModule:
+        """A graph that takes the node's input nodes."""
+        places = {source: (place, _outline(source.meta["val"])) for place, source in enumerate(node.all_input_nodes)}
+        key = decomposition, repr(torch.fx.map_arg((node.args, node.kwargs), places.__getitem__))
+        graph = self.graphs.get(key) or _trace(node, decomposition)
+        if not free_unbacked_symbols([inner.meta["val"] for inner in graph.graph.nodes if "val" in inner.meta]):
+            self.graphs[key] = graph  # a length that depends on values is a new one each time
+        return graph
+
+
+def _outline(fake: Any) -> Any:
+    if isinstance(fake, torch.Tensor):
+        return fake.dtype, fake.device, fake.shape, fake.stride(), fake.storage_offset()
+    return fake
+
+
+def _trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
     sources = node.all_input_nodes
     fakes = [source.meta["val"] for source in sources]
     mode = detect_fake_mode([*fakes, node.meta["val"]]) or FakeTensorMode()
@@ -51,7 +73,9 @@ def trace(node: Node, decomposition: Callable[..., Any]) -> GraphModule:
 
     def traced(wrapped: Callable[..., Any]) -> GraphModule:
         fresh = [fake.detach() if isinstance(fake, torch.Tensor) else fake for fake in fakes]
-        return make_fx(wrapped)(*fresh)
+        module = make_fx(wrapped)(*fresh)
+        module.graph.eliminate_dead_code()
+        return module
 
     fresh_symbols = mode.shape_env.ignore_fresh_unbacked_symbols() if mode.shape_env else nullcontext()
     try:

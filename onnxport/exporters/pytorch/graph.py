@@ -25,6 +25,7 @@ from onnxport.patterns.graph import NoPattern, Type, Value
 from onnxport.registry import USER_RULES, Rule
 
 _NO_EFFECT_ON_VALUES = frozenset({"device", "layout", "pin_memory", "memory_format", "non_blocking", "requires_grad"})
+_ADDED_BY_A_PASS = "_empty_nn_module_stack_from_metadata_hook"
 _OUR_ROOT = re.compile(r"^roots\.\d+\.?")
 
 
@@ -54,6 +55,7 @@ def lower_program(lowering: Lowering, program: ExportedProgram, inputs: Sequence
 class _Walker:
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.op, self.symbols = lowering, lowering.op, symbols.Symbols()
+        self.traces = decomposing.Traces()
         self.decomposing: list[Any] = []
 
     def constant(self, thing: Any, label: str = "") -> Any:
@@ -91,10 +93,14 @@ class _Walker:
             return known if structure.is_leaf() else [known]
         expected = [self._type(fake) for fake in fakes if fake is not None]
         origin, (name, *_) = outer or _origin(node), _names(target)
+        rule = _rule(target, COMPLEX_RULES if has_complex((args, kwargs), expected) else RULES)
+        decompositions = decomposing.decompositions(target)
+        if target is not node.target and mutation.changes_dtype(node, target):
+            rule, decompositions = None, [mutation.stored_in_own_dtype(target)]
         attempts: list[Callable[[], Any]] = [
-            functools.partial(self._decompose, node, values, origin, f) for f in decomposing.decompositions(target)
+            functools.partial(self._decompose, node, values, origin, function) for function in decompositions
         ]
-        if rule := _rule(target, COMPLEX_RULES if has_complex((args, kwargs), expected) else RULES):
+        if rule:
             attempts.insert(0, lambda: self._apply(rule, target, args, kwargs))
         if outer:
             results = self.lowering.attempt(
@@ -136,7 +142,7 @@ class _Walker:
         self.decomposing.append(decomposition)
         try:
             inputs = [values[source] for source in node.all_input_nodes]
-            results = _pytree.tree_leaves(self.walk(decomposing.trace(node, decomposition), inputs, origin))
+            results = _pytree.tree_leaves(self.walk(self.traces.of(node, decomposition), inputs, origin))
             return [result for result in results if result is not None]
         finally:
             self.decomposing.pop()
@@ -172,6 +178,8 @@ def _bind(target: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[
 
 
 def _origin(node: Node) -> Origin:
+    if _ADDED_BY_A_PASS in node.meta.get("nn_module_stack", {}):
+        return Origin(_names(node.target)[-1])
     modules = list(node.meta.get("nn_module_stack", {}).values())
     stack = node.meta.get("stack_trace") or ""
     return Origin(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -27,6 +29,20 @@ def functional_twin(target: Any) -> Any:
         ):
             return overload
     return None
+
+
+def changes_dtype(node: Node, twin: Any) -> bool:
+    """Whether an in-place op computes in another dtype than it stores, as `x.gt_(0)` does."""
+    if torch.Tag.pointwise not in twin.tags:
+        return False
+    args, kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda source: source.meta["val"])
+    with args[0].fake_mode:
+        return twin(*args, **kwargs).dtype != args[0].dtype
+
+
+@cache
+def stored_in_own_dtype(twin: Any) -> Callable[..., torch.Tensor]:
+    return lambda x, *args, **kwargs: twin(x, *args, **kwargs).to(x.dtype)
 
 
 def _may_alias(node: Node) -> bool:

@@ -15,7 +15,7 @@ from onnxport import dtypes
 from onnxport.dtypes import DType
 from onnxport.patterns.graph import Builder, NoPattern, Value
 from onnxport.patterns.graph.schemas import Schema, tensor_dtypes
-from onnxport.patterns.kernels import booleans, floats, integers
+from onnxport.patterns.kernels import booleans, floats, integers, strings
 
 _WIDER = (dtypes.UINT8, dtypes.INT32, dtypes.INT64, dtypes.UINT64, dtypes.FLOAT32, dtypes.FLOAT64)
 
@@ -36,6 +36,8 @@ def close_gap(
     first = operands[0] if operands else None
     if first and first.dtype in dtypes.INTEGERS and op_type in integers.INEXACT:
         return [integers.INEXACT[op_type](op, *operands, **attrs)]
+    if first and first.dtype == dtypes.STRING and op_type == "Gather" and not strings.is_last_axis(first, **attrs):
+        return [strings.gather(op, *operands, **attrs)]
     for position, operand in enumerate(operands):
         variable = schema.input_type(position)
         if operand is None or operand.dtype in (

@@ -76,11 +76,3 @@ def multilabel_margin_loss(x: Tensor, target: Tensor, reduction: int = 1) -> Ten
     margins = (1 - scores.gather(1, labels * is_listed).unsqueeze(2) + scores.unsqueeze(1)).clamp(min=0)
     losses = torch.where(is_listed.unsqueeze(2) & ~is_label, margins, 0).sum((1, 2)) / scores.shape[1]
     return [losses.reshape(x.shape[:-1]), losses.mean(), losses.sum()][reduction]
-
-
-@DECOMPOSITIONS("_trilinear")
-def trilinear(a: Tensor, b: Tensor, c: Tensor, *axes: Any) -> Tensor:
-    """`axes` are those that each factor lacks, then those to sum."""
-    every = range(a.ndim + len(axes[0]))
-    own = [[axis for axis in every if axis not in absent] for absent in axes[:4]]
-    return torch.einsum(a, own[0], b, own[1], c, own[2], own[3])

@@ -41,6 +41,13 @@ def _diagonal_scatter(op: Builder, x: Value, source: Value, offset: int, first: 
     return shapes.transpose(op, written, shapes.inverse(perm))
 
 
+def _select_scatter(op: Builder, x: Value, source: Value, dim: int, index: Size) -> Value:
+    source = shapes.unsqueeze(op, to_result(op, source), dim)
+    if isinstance(index, int):
+        return scatter.put_span(op, x, Span(index, index + 1 or None), source, dim)
+    return scatter.put_slices(op, x, index, source, dim)
+
+
 def _put(op: Builder, x: Value, index: Value, source: Value, accumulate: bool) -> Value:
     flat, index, source = (shapes.flatten(op, v) for v in (x, index, source))
     return shapes.reshape(op, _scatter(op, flat, 0, index, source, "add" if accumulate else None), op.shape(x))
@@ -103,11 +110,9 @@ RULES.add(
             op, cumulative.repeat_by_counts(op, op.cast(n, dtypes.INT64))
         ),
         "slice_scatter": lambda op, x, source, dim, start, stop, step: scatter.put_span(
-            op, x, Span(start, stop, step), source, dim
+            op, x, Span(start, stop, step), to_result(op, source), dim
         ),
-        "select_scatter": lambda op, x, source, dim, i: scatter.put_slices(
-            op, x, op.tensor([i]), shapes.unsqueeze(op, source, dim), dim
-        ),
+        "select_scatter": _select_scatter,
         "scatter scatter_reduce": _scatter,
         "scatter_add": lambda op, x, dim, index, source: _scatter(op, x, dim, index, source, "add"),
         "index_copy index_reduce": _index_reduce,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import string
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,14 @@ def _added_to_product(op: Builder, term: Value, a: Value, b: Value, *, beta: flo
     product = linear.matmul(op, a, b)
     product = reductions.total(op, product, range(product.rank - len(op.expected[0].dims or ()))) * to_result(op, alpha)
     return product + term * to_result(op, beta) if beta else product
+
+
+@RULES("_trilinear")
+def trilinear(op: Builder, a: Value, b: Value, c: Value, *options: Any) -> Value:
+    """The options start with the axes that each factor lacks, and those to sum."""
+    letters = string.ascii_letters[: a.rank + len(options[0])]
+    *terms, result = ("".join(x for axis, x in enumerate(letters) if axis not in absent) for absent in options[:4])
+    return linear.einsum(op, f"{','.join(terms)}->{result}", [a, b, c])
 
 
 RULES.add(

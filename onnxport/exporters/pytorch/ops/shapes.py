@@ -64,6 +64,11 @@ def chunk(op: Builder, x: Value, count: int, dim: int) -> list[Value]:
     return split(op, x, (op.dim(x, dim) + count - 1) // count, dim)
 
 
+@RULES("tensor_split.sections")
+def tensor_split(op: Builder, x: Value, count: int, dim: int) -> list[Value]:
+    return shapes.split(op, x, [(op.dim(x, dim) + later) // count for later in reversed(range(count))], dim)
+
+
 @RULES("roll")
 def roll(op: Builder, x: Value, shifts: list[Size], dims: list[int]) -> Value:
     if not dims:
