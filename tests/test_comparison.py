@@ -182,3 +182,12 @@ def test_one_percent_in_a_tiny_output_is_not_excused():
 
 def test_an_overflow_just_before_the_largest_number_is_no_fault():
     assert onnxport.export(torch.cosh, torch.tensor([89.2, 1, 2] * 8)).report.ok
+
+
+def test_the_lowest_number_as_a_mask_excuses_nothing():
+    def model(x, mask):
+        weights = (x + mask).softmax(1)
+        return weights * (mask > -1e30) if onnxport.is_exporting() else weights
+
+    with pytest.raises(RoundTripError, match="probe: example"):
+        onnxport.export(model, (torch.randn(2, 3), torch.tensor([[torch.finfo().min], [0]])))

@@ -83,7 +83,7 @@ class _Disturber:
         self.saw_half |= is_half
         with np.errstate(all="ignore"):
             size = np.abs(wide)
-            size[~np.isfinite(size)] = 0
+            size[~(size < 1e30)] = 0  # infinity, NaN and the fill of a mask stay
             # 16-bit ops compute in float32 and round once, so more than that one rounding cannot differ.
             step = size * (float(dtype.eps) * (min(1, 1.5 / abs(self.strength)) if is_half else 1))
             if kind == "sum":  # its terms may be larger than it is
