@@ -107,8 +107,6 @@ def _rotate(op: Builder, a: Value, couplings: Couplings, *, both_sides: bool) ->
         return [op.declare(new, old.dims) for new, old in zip(results, [a, rotation, moved], strict=True)]
 
     state = [a, elimination.identity(op, a, size, size), op.constant(True)]
-    if 0 in a.dims:
-        return state[:2]
     results = control.loop(op, _MAX_SWEEPS, lambda a, rotation, moved: moved, sweep, state)
     return [op.declare(new, old.dims) for new, old in zip(results[:2], state[:2], strict=True)]
 
@@ -119,6 +117,8 @@ def _noise(op: Builder, a: Value) -> Value:
 
 def eigenvalues(op: Builder, a: Value) -> Value:
     """Of the symmetric matrix with this lower triangle, rising."""
+    if 0 in a.dims:
+        return indexing.diagonal(op, a)
     a = elimination.symmetric(op, a)
     noise, (rows, columns) = _noise(op, a), places(op, a)
 
@@ -143,7 +143,10 @@ class Singular(NamedTuple):
 
 def singular(op: Builder, a: Value) -> Singular:
     """The thin singular value decomposition, with falling values."""
-    noise = _noise(op, a)
+    *batch, height, width = op.shape(a)
+    count, noise = shapes.smaller(op, height, width), _noise(op, a)
+    if 0 in a.dims:
+        return Singular(*(shapes.fill(op, [*batch, *rows, count], 0, a.dtype) for rows in ([height], [], [width])))
 
     def couplings(a: Value, partners: Value) -> tuple[Value, Value, Value]:
         weight = reductions.total(op, a * a, [-2], keep=True)
@@ -152,7 +155,6 @@ def singular(op: Builder, a: Value) -> Singular:
         return weight, tie, op.Max(length * indexing.take(op, length, partners, -1) * _ROUNDING, noise * noise)
 
     scaled, right = _rotate(op, a, couplings, both_sides=False)
-    count = shapes.smaller(op, *op.shape(a)[-2:])
     values, order = sorting.top_k(op, op.Sqrt(reductions.total(op, scaled * scaled, [-2])), count)
 
     def ordered(x: Value) -> Value:

@@ -6,27 +6,30 @@ from collections.abc import Sequence
 from typing import Literal
 
 from onnxport import dtypes
-from onnxport.patterns import indexing, shapes
+from onnxport.patterns import filters, indexing, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 
 Grid = Literal["half_pixel", "align_corners", "asymmetric"]
 """Where output place `i` lies in the input: `(i + 0.5) * step - 0.5`, or `i * step` with or without the ends tied."""
 
-Steps = Sequence[float | None] | None
-"""The input distance between output places, for the axes where it is not the ratio of the lengths."""
+Step = float | Value | None
+"""The input distance between output places, if it is not the ratio of the lengths."""
+
+Steps = Sequence[Step] | None
 
 
-def _step(op: Builder, have: Size, want: Size, grid: Grid, step: float | None, dtype: dtypes.DType) -> Value:
+def spacing(op: Builder, have: Size, want: Size, grid: Grid, step: Step, dtype: dtypes.DType) -> Value:
     if grid == "align_corners":
         return op.tensor(have - 1, dtype) / op.tensor(shapes.larger(op, want - 1, 1), dtype)
-    return op.tensor(have, dtype) / op.tensor(want, dtype) if step is None else op.constant(step, dtype)
+    return op.tensor(have, dtype) / op.tensor(want, dtype) if step is None else op.tensor(step, dtype)
 
 
 def _whole_factors(op: Builder, x: Value, lengths: Sequence[Size], steps: Steps) -> list[float] | None:
     """The factors of an enlargement by whole numbers."""
     factors = []
     for have, want, step in zip(op.shape(x)[2:], lengths, steps or [None] * len(lengths), strict=True):
-        if step is None and not (isinstance(have, int) and isinstance(want, int) and have):
+        is_fixed = isinstance(have, int) and isinstance(want, int) and have
+        if isinstance(step, Value) or (step is None and not is_fixed):
             return None
         factors.append(1 / step if step else want / have)
     return factors if all(isinstance(f, float) and f.is_integer() and f for f in factors) else None  # type: ignore[return-value]
@@ -53,7 +56,7 @@ def nearest(op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: S
     for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
         have = op.dim(x, axis)
         places = shapes.arange(op, 0, want, dtype=dtypes.FLOAT32) + (0.5 if grid == "half_pixel" else 0.0)
-        places = places * _step(op, have, want, grid, step, dtypes.FLOAT32) + (0.5 if grid == "align_corners" else 0.0)
+        places = places * spacing(op, have, want, grid, step, dtypes.FLOAT32) + (0.5 if grid == "align_corners" else 0.0)
         x = indexing.take(op, x, op.Min(op.cast(places, dtypes.INT64), have - 1), axis)
     return x
 
@@ -83,36 +86,15 @@ def interpolate(
         )
         return op.declare(resized, [*x.dims[:2], *lengths])
     for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
-        x = _interpolate_axis(op, x, axis, want, grid, step, cubic, renormalize)
+        have = op.dim(x, axis)
+        places = centres(op, have, want, grid, step, filters.working_dtype(x))
+        x = filters.apply(op, x, axis, filters.interpolating(op, have, places, cubic, renormalize=renormalize))
     return x
 
 
-def _interpolate_axis(
-    op: Builder, x: Value, axis: int, want: Size, grid: Grid, step: float | None, cubic: float | None, renormalize: bool
-) -> Value:
-    dtype = dtypes.FLOAT64 if x.dtype == dtypes.FLOAT64 else dtypes.FLOAT32
-    have, shift = op.dim(x, axis), 0.5 if grid == "half_pixel" else 0.0
-    centres = (shapes.arange(op, 0, want, dtype=dtype) + shift) * _step(op, have, want, grid, step, dtype) - shift
-    centres = shapes.unsqueeze(op, centres, 1)
-    taps = op.Floor(centres) + ([0.0, 1.0] if cubic is None else [-1.0, 0.0, 1.0, 2.0])
-    distance = op.Abs(taps - centres)
-    weights = 1 - distance if cubic is None else cubic_kernel(op, distance, cubic)
-    taps = op.cast(taps, dtypes.INT64)
-    inside = op.Min(op.Max(taps, 0), have - 1)
-    if renormalize:
-        weights = op.Where(op.Equal(taps, inside), weights, 0)
-        weights = weights / op.ReduceSum(weights, [1])
-    return op.cast(weighted_taps(op, op.cast(x, dtype), axis, inside, weights), x.dtype)
+def centres(op: Builder, have: Size, want: Size, grid: Grid, step: Step, dtype: dtypes.DType) -> Value:
+    """Where each output place lies in the input."""
+    shift = 0.5 if grid == "half_pixel" else 0.0
+    return (shapes.arange(op, 0, want, dtype=dtype) + shift) * spacing(op, have, want, grid, step, dtype) - shift
 
 
-def cubic_kernel(op: Builder, distance: Value, a: float) -> Value:
-    """Keys' cubic convolution kernel, for distances up to 2."""
-    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * a
-    return op.Where(op.Less(distance, 1), near, far)
-
-
-def weighted_taps(op: Builder, x: Value, axis: int, taps: Value, weights: Value) -> Value:
-    """Resample one axis: output `i` is the sum over `j` of `x[taps[i, j]] * weights[i, j]`."""
-    weights = shapes.unsqueeze(op, weights, range(2, x.rank - axis + 1))
-    return op.ReduceSum(indexing.take(op, x, taps, axis) * weights, [axis + 1], keepdims=0)

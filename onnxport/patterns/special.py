@@ -1,4 +1,4 @@
-"""Special functions, as polynomials that are fitted to the standard library's values on first use."""
+"""Polynomials that are fitted to a function on first use, and the error function as one."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from onnxport import dtypes
 from onnxport.patterns import arithmetic
 from onnxport.patterns.graph import Builder, Value
 
-_ERFC_END = 26.0
+ERFC_END = 26.0
 """erfc is about to leave the range of float64 here."""
 
 
@@ -45,9 +45,14 @@ def _erf_over_x(square: float) -> float:
     return math.erf(math.sqrt(square)) / math.sqrt(square)
 
 
+def scaled_erfc_of_size(op: Builder, size: Value) -> Value:
+    """`exp(x * x) * erfc(x)`, from 0 to `ERFC_END`."""
+    t = 3 / (op.Min(size, ERFC_END) + 3)
+    return t * fitted(op, t, _scaled_erfc, 3 / (3 + ERFC_END), 1.0, 22)
+
+
 def _erfc_of_size(op: Builder, size: Value) -> Value:
-    t = 3 / (op.Min(size, _ERFC_END) + 3)
-    return op.Exp(-size * size) * t * fitted(op, t, _scaled_erfc, 3 / (3 + _ERFC_END), 1.0, 22)
+    return op.Exp(-size * size) * scaled_erfc_of_size(op, size)
 
 
 def _erfc(op: Builder, x: Value) -> Value:

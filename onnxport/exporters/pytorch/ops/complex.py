@@ -156,3 +156,9 @@ COMPLEX_RULES.add(
     _promoted,
 )
 RULES.add({"_neg_view": lambda op, x: -x})
+
+
+@RULES("angle")
+def angle_of_real(op: Builder, x: Value) -> Value:
+    x = op.cast(x, result_dtype(op))
+    return op.Where(op.IsNaN(x), x, op.cast(op.Less(x, 0), x.dtype) * math.pi)

@@ -1,4 +1,4 @@
-"""Resizing."""
+"""Resizing and sampling images."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import Any
 
 from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES
-from onnxport.patterns import resize
+from onnxport.patterns import arithmetic, filters, resize, sampling, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.registry import Rule
 
 
 def _resized_to(
     op: Builder, x: Value, lengths: Sequence[Size] | None, scales: Sequence[Any]
-) -> tuple[Sequence[Size], resize.Steps]:
+) -> tuple[Sequence[Size], list[resize.Step]]:
     """The `.vec` overloads pass the scales as one list, and the others one by one."""
     factors = (
         list(scales[0] or [None] * (x.rank - 2))
@@ -39,14 +39,53 @@ def _nearest(grid: resize.Grid) -> Rule:
     return rule
 
 
+def _unless_unchanged(op: Builder, have: Size, want: Size, step: resize.Step) -> resize.Step:
+    """An axis that keeps its length is copied, whatever the scale."""
+    if not isinstance(step, float) or not 0.5 < step < 1:
+        return step
+    if isinstance(have, int) and isinstance(want, int):
+        return None if have == want else step
+    return op.Where(op.Equal(have, want), 1, op.constant(step, dtypes.FLOAT64))
+
+
+def _separable(op: Builder, x: Value, lengths: Sequence[Size], steps: Sequence[resize.Step], taps: Rule) -> Value:
+    """The last axis comes first, which matters for bytes, as they are rounded in between."""
+    is_bytes = x.dtype == dtypes.UINT8
+    dtype = dtypes.FLOAT64 if is_bytes else filters.working_dtype(x)
+    for axis, (want, step) in reversed(list(enumerate(zip(lengths, steps, strict=True), 2))):
+        have = op.dim(x, axis)
+        chosen = taps(have, want, _unless_unchanged(op, have, want, step), dtype)
+        x = (filters.apply_to_bytes if is_bytes else filters.apply)(op, x, axis, chosen)
+    return x
+
+
 def _interpolation(cubic: float | None) -> Rule:
     def rule(op: Builder, x: Value, size: Sequence[Size] | None, align_corners: bool, *scales: Any) -> Value:
-        if not x.is_float:
-            raise NoPattern("only floats can be interpolated")
         lengths, steps = _resized_to(op, x, size, scales)
-        return resize.interpolate(
-            op, x, lengths, "align_corners" if align_corners else "half_pixel", steps, cubic=cubic
-        )
+        grid: resize.Grid = "align_corners" if align_corners else "half_pixel"
+
+        def taps(have: Size, want: Size, step: resize.Step, dtype: dtypes.DType) -> filters.Taps:
+            return filters.interpolating(op, have, resize.centres(op, have, want, grid, step, dtype), cubic)
+
+        if not x.is_float:
+            return _separable(op, x, lengths, steps, taps)
+        if cubic is None:
+            steps = [_unless_unchanged(op, *row) for row in zip(op.shape(x)[2:], lengths, steps, strict=True)]
+        return resize.interpolate(op, x, lengths, grid, steps, cubic=cubic)
+
+    return rule
+
+
+def _antialiased(kernel: filters.Kernel) -> Rule:
+    def rule(op: Builder, x: Value, size: Sequence[Size] | None, align_corners: bool, *scales: Any) -> Value:
+        def taps(have: Size, want: Size, step: resize.Step, dtype: dtypes.DType) -> filters.Taps:
+            step = resize.spacing(op, have, want, "align_corners" if align_corners else "half_pixel", step, dtype)
+            if align_corners:
+                step = op.Where(op.Equal(want, 1), op.cast(op.Equal(have, 1), dtype), step)
+            centres = (shapes.arange(op, 0, want, dtype=dtype) + 0.5) * step
+            return filters.smoothing(op, have, centres, kernel, op.Max(step, 1))
+
+        return _separable(op, x, *_resized_to(op, x, size, scales), taps)
 
     return rule
 
@@ -57,5 +96,22 @@ RULES.add(
         "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d": _nearest("half_pixel"),
         "upsample_linear1d upsample_bilinear2d upsample_trilinear3d": _interpolation(None),
         "upsample_bicubic2d": _interpolation(-0.75),
+        "_upsample_bilinear2d_aa": _antialiased(filters.TRIANGLE),
+        "_upsample_bicubic2d_aa": _antialiased(filters.cubic(-0.5)),
+        "_upsample_lanczos2d_aa": _antialiased(filters.lanczos(3)),
     }
 )
+
+
+@RULES("grid_sampler grid_sampler_2d grid_sampler_3d")
+def grid_sample(op: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool) -> Value:
+    if x.rank == 5 and op.opset < 20:
+        raise NoPattern("sampling a volume needs opset 20")
+    modes = ("linear", "nearest", "cubic") if op.opset >= 20 else ("bilinear", "nearest", "bicubic")
+    padding_mode = ("zeros", "border", "reflection")[padding]
+    return op.GridSample(x, grid, mode=modes[mode], padding_mode=padding_mode, align_corners=int(align_corners))
+
+
+@RULES("affine_grid_generator")
+def affine_grid(op: Builder, matrices: Value, size: Sequence[Size], align_corners: bool) -> Value:
+    return op.cast(sampling.affine_grid(op, arithmetic.widened(op, matrices), size[2:], align_corners), matrices.dtype)
