@@ -98,8 +98,10 @@ def polygamma_factor(op: Builder, n: Value) -> Value:
     return op.Pow(op.constant(-1, n.dtype), n + 1) * op.Exp(lgamma(op, n + 1))
 
 
-def _continued_fraction(op: Builder, first: Value, term: Callable[[Value], tuple[Value, Value]], needed: Value) -> Value:
-    """`first + a1 / (b1 + a2 / (b2 + ...))` by Lentz's method, where `term(i)` is `ai, bi`. NaN if it does not settle."""
+def _continued_fraction(
+    op: Builder, first: Value, term: Callable[[Value], tuple[Value, Value]], needed: Value
+) -> Value:
+    """`first + a1 / (b1 + a2 / (b2 + ...))` by Lentz's method, or NaN if it does not settle. `term(i)` is `ai, bi`."""
 
     def off_zero(x: Value) -> Value:
         return op.Where(op.Equal(x, 0), 1e-300, x)
@@ -149,4 +151,5 @@ def incomplete_beta(op: Builder, a: Value, b: Value, x: Value) -> Value:
         return top * x / ((a + i - 1) * (a + i)), one
 
     part = front * b / _continued_fraction(op, one, term, op.And(is_valid, op.Greater(front, 0)))
+    part = op.Where(op.Equal(a, 0), b / b, part)
     return op.Where(is_valid, op.Where(is_low, part, 1 - part), math.nan)

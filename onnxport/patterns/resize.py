@@ -56,7 +56,9 @@ def nearest(op: Builder, x: Value, lengths: Sequence[Size], grid: Grid, steps: S
     for axis, (want, step) in enumerate(zip(lengths, steps or [None] * len(lengths), strict=True), 2):
         have = op.dim(x, axis)
         places = shapes.arange(op, 0, want, dtype=dtypes.FLOAT32) + (0.5 if grid == "half_pixel" else 0.0)
-        places = places * spacing(op, have, want, grid, step, dtypes.FLOAT32) + (0.5 if grid == "align_corners" else 0.0)
+        places = places * spacing(op, have, want, grid, step, dtypes.FLOAT32) + (
+            0.5 if grid == "align_corners" else 0.0
+        )
         x = indexing.take(op, x, op.Min(op.cast(places, dtypes.INT64), have - 1), axis)
     return x
 
@@ -96,5 +98,3 @@ def centres(op: Builder, have: Size, want: Size, grid: Grid, step: Step, dtype: 
     """Where each output place lies in the input."""
     shift = 0.5 if grid == "half_pixel" else 0.0
     return (shapes.arange(op, 0, want, dtype=dtype) + shift) * spacing(op, have, want, grid, step, dtype) - shift
-
-

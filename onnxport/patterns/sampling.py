@@ -1,4 +1,4 @@
-"""Reading images of `[batch, height, width, channels]` at computed places."""
+"""Reading images at computed places. They are `[batch, height, width, channels]` unless it says otherwise."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Literal
 
 from onnxport import dtypes
 from onnxport.patterns import division, indexing, shapes
-from onnxport.patterns.graph import Builder, Size, Value
+from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 Border = Literal["constant", "nearest", "reflect", "wrap"]
 
@@ -97,6 +97,18 @@ def project(
     y = _brought_inside(op, (t[3] * columns + t[4] * rows + t[5]) / depth, op.dim(images, 1), border)
     values = _sample(op, images, shapes.arange(op, 0, op.dim(images, 0)), y, x, nearest, fill)
     return op.Where(shapes.unsqueeze(op, op.Equal(depth, 0), -1), fill, values)
+
+
+def grid_sample(op: Builder, x: Value, grid: Value, mode: str, border: str, align_corners: bool) -> Value:
+    """ONNX's GridSample, with the names of opset 20. Here the channels come first."""
+    if op.opset < 20:
+        if x.rank == 5:
+            raise NoPattern("sampling a volume needs opset 20")
+        mode = mode if mode == "nearest" else f"bi{mode}"
+    if (mode, border) == ("nearest", "reflection"):  # onnxruntime would round before it reflects
+        inside = 1 - op.Abs(grid + 1 - 4 * op.Floor((grid + 1) / 4) - 2)
+        grid, border = op.Where(op.Greater(op.Abs(grid), 1), inside, grid), "border"
+    return op.GridSample(x, grid, mode=mode, padding_mode=border, align_corners=int(align_corners))
 
 
 def affine_grid(op: Builder, matrices: Value, lengths: Sequence[Size], align_corners: bool) -> Value:

@@ -45,6 +45,10 @@ def _erf_over_x(square: float) -> float:
     return math.erf(math.sqrt(square)) / math.sqrt(square)
 
 
+def _erf_near_zero(op: Builder, x: Value) -> Value:
+    return x * fitted(op, x * x, _erf_over_x, 0.0, 1.0, 12)
+
+
 def scaled_erfc_of_size(op: Builder, size: Value) -> Value:
     """`exp(x * x) * erfc(x)`, from 0 to `ERFC_END`."""
     t = 3 / (op.Min(size, ERFC_END) + 3)
@@ -58,7 +62,10 @@ def _erfc_of_size(op: Builder, size: Value) -> Value:
 def _erfc(op: Builder, x: Value) -> Value:
     wide = arithmetic.widened(op, x)
     tail = _erfc_of_size(op, op.Abs(wide))
-    return op.cast(op.Where(op.Less(wide, 0), 2 - tail, tail), x.dtype)
+    result = op.Where(op.Less(wide, 0), 2 - tail, tail)
+    if x.dtype == dtypes.FLOAT64:  # the fit of the tail is least exact at its end
+        result = op.Where(op.Less(op.Abs(x), 0.5), 1 - _erf_near_zero(op, x), result)
+    return op.cast(result, x.dtype)
 
 
 def erfc(op: Builder, x: Value) -> Value:
@@ -68,5 +75,4 @@ def erfc(op: Builder, x: Value) -> Value:
 
 def erf_by_polynomial(op: Builder, x: Value) -> Value:
     size = op.Abs(x)
-    near_zero = x * fitted(op, x * x, _erf_over_x, 0.0, 1.0, 12)
-    return op.Where(op.Less(size, 1), near_zero, op.Sign(x) * (1 - _erfc_of_size(op, size)))
+    return op.Where(op.Less(size, 1), _erf_near_zero(op, x), op.Sign(x) * (1 - _erfc_of_size(op, size)))

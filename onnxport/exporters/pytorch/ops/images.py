@@ -8,8 +8,11 @@ from typing import Any
 from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES
 from onnxport.patterns import arithmetic, filters, resize, sampling, shapes
-from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.registry import Rule
+
+_SMALL_IMAGE = 128
+"""Up to this height plus width of the result, PyTorch finds the nearest pixels with another kernel."""
 
 
 def _resized_to(
@@ -31,30 +34,38 @@ def _resized_to(
     return lengths, [1 / f if f else None for f in factors]
 
 
+def _snapped(
+    op: Builder, x: Value, lengths: Sequence[Size], steps: list[resize.Step], factor: int = 1, applies: Any = True
+) -> list[resize.Step]:
+    """PyTorch ignores a scale that is a little above `factor`, where the result is exactly so many times as long."""
+
+    def snapped(have: Size, want: Size, step: resize.Step) -> resize.Step:
+        if not isinstance(step, float) or not factor < 1 / step < factor + 1:
+            return step
+        chosen = op.Where(op.And(op.Equal(have * factor, want), applies), 1 / factor, op.constant(step, dtypes.FLOAT64))
+        return chosen.scalar or chosen
+
+    return list(map(snapped, op.shape(x)[2:], lengths, steps))
+
+
 def _nearest(grid: resize.Grid) -> Rule:
     def rule(op: Builder, x: Value, size: Sequence[Size] | None, *scales: Any) -> Value:
         lengths, steps = _resized_to(op, x, size, scales)
+        if grid == "asymmetric" and x.rank == 4:
+            is_small = op.LessOrEqual(lengths[0] + lengths[1], _SMALL_IMAGE)
+            for factor in (1, 2):
+                steps = _snapped(op, x, lengths, steps, factor, is_small)
         return resize.nearest(op, x, lengths, grid, steps)
 
     return rule
 
 
-def _unless_unchanged(op: Builder, have: Size, want: Size, step: resize.Step) -> resize.Step:
-    """An axis that keeps its length is copied, whatever the scale."""
-    if not isinstance(step, float) or not 0.5 < step < 1:
-        return step
-    if isinstance(have, int) and isinstance(want, int):
-        return None if have == want else step
-    return op.Where(op.Equal(have, want), 1, op.constant(step, dtypes.FLOAT64))
-
-
-def _separable(op: Builder, x: Value, lengths: Sequence[Size], steps: Sequence[resize.Step], taps: Rule) -> Value:
+def _separable(op: Builder, x: Value, lengths: Sequence[Size], steps: list[resize.Step], taps: Rule) -> Value:
     """The last axis comes first, which matters for bytes, as they are rounded in between."""
-    is_bytes = x.dtype == dtypes.UINT8
+    is_bytes, steps = x.dtype == dtypes.UINT8, _snapped(op, x, lengths, steps)
     dtype = dtypes.FLOAT64 if is_bytes else filters.working_dtype(x)
     for axis, (want, step) in reversed(list(enumerate(zip(lengths, steps, strict=True), 2))):
-        have = op.dim(x, axis)
-        chosen = taps(have, want, _unless_unchanged(op, have, want, step), dtype)
+        chosen = taps(op.dim(x, axis), want, step, dtype)
         x = (filters.apply_to_bytes if is_bytes else filters.apply)(op, x, axis, chosen)
     return x
 
@@ -70,7 +81,7 @@ def _interpolation(cubic: float | None) -> Rule:
         if not x.is_float:
             return _separable(op, x, lengths, steps, taps)
         if cubic is None:
-            steps = [_unless_unchanged(op, *row) for row in zip(op.shape(x)[2:], lengths, steps, strict=True)]
+            steps = _snapped(op, x, lengths, steps)
         return resize.interpolate(op, x, lengths, grid, steps, cubic=cubic)
 
     return rule
@@ -105,13 +116,10 @@ RULES.add(
 
 @RULES("grid_sampler grid_sampler_2d grid_sampler_3d")
 def grid_sample(op: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool) -> Value:
-    if x.rank == 5 and op.opset < 20:
-        raise NoPattern("sampling a volume needs opset 20")
-    modes = ("linear", "nearest", "cubic") if op.opset >= 20 else ("bilinear", "nearest", "bicubic")
-    padding_mode = ("zeros", "border", "reflection")[padding]
-    return op.GridSample(x, grid, mode=modes[mode], padding_mode=padding_mode, align_corners=int(align_corners))
+    border = ("zeros", "border", "reflection")[padding]
+    return sampling.grid_sample(op, x, grid, ("linear", "nearest", "cubic")[mode], border, align_corners)
 
 
-@RULES("affine_grid_generator")
+@RULES("affine_grid_generator onnxport::affine_grid")
 def affine_grid(op: Builder, matrices: Value, size: Sequence[Size], align_corners: bool) -> Value:
     return op.cast(sampling.affine_grid(op, arithmetic.widened(op, matrices), size[2:], align_corners), matrices.dtype)

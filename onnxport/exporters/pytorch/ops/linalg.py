@@ -83,9 +83,20 @@ def _triangular_solve(op: Builder, b: Value, a: Value, upper: bool, transpose: b
     return [x, elimination.with_batch_of(op, a, b)]
 
 
-def _cholesky(op: Builder, a: Value, upper: bool, *, check_errors: bool = False) -> list[Value]:
-    factor = elimination.cholesky(op, _flipped(op, a, upper))
-    return [_flipped(op, factor, upper), _first_failure(op, op.Not(op.Greater(indexing.diagonal(op, factor), 0)))]
+def _cholesky(op: Builder, a: Value, upper: bool) -> Value:
+    return _flipped(op, elimination.cholesky(op, _flipped(op, a, upper)), upper)
+
+
+def _cholesky_or_failure(op: Builder, a: Value, *, upper: bool, check_errors: bool) -> list[Value]:
+    """LAPACK stops at the first root that it cannot take, and leaves the rest of the matrix as it was."""
+    a = _flipped(op, a, upper)
+    factor, (rows, columns) = elimination.cholesky(op, a), elimination.places(op, a)
+    info = _first_failure(op, op.Not(op.Greater(indexing.diagonal(op, factor), 0)))
+    stop = shapes.unsqueeze(op, op.Where(op.Equal(info, 0), shapes.END, info - 1), [-2, -1])
+    is_done = op.Less(columns, stop)
+    taken = reductions.total(op, op.Where(is_done, factor * factor, 0), [-1], keep=True)
+    rest = op.Where(op.And(op.Equal(rows, stop), op.Equal(columns, stop)), a - taken, a)
+    return [_flipped(op, indexing.band(op, op.Where(is_done, factor, rest), None, 0), upper), info]
 
 
 def _cholesky_solve(op: Builder, b: Value, factor: Value, upper: bool) -> Value:
@@ -162,7 +173,8 @@ RULES.add(
         "linalg_det det _linalg_det": elimination.determinant,
         "linalg_slogdet slogdet _linalg_slogdet": elimination.log_determinant,
         "logdet": _log_determinant,
-        "cholesky linalg_cholesky linalg_cholesky_ex": _cholesky,
+        "cholesky linalg_cholesky": _cholesky,
+        "linalg_cholesky_ex": _cholesky_or_failure,
         "cholesky_solve": _cholesky_solve,
         "cholesky_inverse": lambda op, a, upper: _cholesky_solve(
             op, elimination.identity(op, a, *op.shape(a)[-2:]), a, upper

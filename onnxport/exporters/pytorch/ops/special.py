@@ -67,8 +67,11 @@ RULES.add(
         "special_i1 special_modified_bessel_i1 prims::bessel_i1": _modified(1),
         "special_spherical_bessel_j0": bessel.spherical_j0,
         "special_airy_ai": lambda op, x: op.Where(op.IsInf(x), math.nan, bessel.airy_ai(op, x)),
-    }
-    | {
+    },
+    _precise,
+)
+RULES.add(
+    {
         name.format(order): _of_order(pattern, order)
         for order in (0, 1)
         for name, pattern in {

@@ -92,12 +92,21 @@ def crop_and_resize(
 
 @RULES("ImageProjectiveTransformV2 ImageProjectiveTransformV3")
 def project(
-    op: Builder, x: Value, matrices: Value, size: Value, fill: Value | None = None, *, interpolation: str, fill_mode: str
+    op: Builder,
+    x: Value,
+    matrices: Value,
+    size: Value,
+    fill: Value | None = None,
+    *,
+    interpolation: str,
+    fill_mode: str,
 ) -> Value:
     is_nearest, border = interpolation == "NEAREST", cast(sampling.Border, fill_mode.lower())
     dtype = x.dtype if is_nearest else dtypes.FLOAT32
     fill = op.cast(to_result(op, 0 if fill is None else fill), dtype)
-    return to_result(op, sampling.project(op, op.cast(x, dtype), matrices, op.sizes(size), border, fill, nearest=is_nearest))
+    return to_result(
+        op, sampling.project(op, op.cast(x, dtype), matrices, op.sizes(size), border, fill, nearest=is_nearest)
+    )
 
 
 def _adjusting(pattern: Rule) -> Rule:
