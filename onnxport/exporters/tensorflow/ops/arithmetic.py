@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 
 from onnxport.exporters.tensorflow.ops.table import RULES, to_result
-from onnxport.patterns import activations, arithmetic, division, shapes, special
+from onnxport.patterns import activations, arithmetic, bits, division, mantissa, shapes, special
 from onnxport.patterns.graph import Builder, Value
 
 _SAME_NAME = (
-    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Elu Erf Exp Floor Greater "
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseOr BitwiseXor Ceil Cos Cosh Elu Erf Exp Floor Greater "
     "IsInf Less Log Mul Neg Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh"
 )
 RULES.rename(
@@ -49,7 +49,7 @@ RULES.add(
         "Xdivy": lambda op, x, y: op.Where(op.Equal(x, 0), 0, x / y),
         "Xlogy": lambda op, x, y: arithmetic.times_unless_zero(op, x, op.Log(y)),
         "Xlog1py": lambda op, x, y: arithmetic.times_unless_zero(op, x, arithmetic.log1p(op, y)),
-        "AddN": lambda op, terms: functools.reduce(op.Add, terms),
+        "AddN AccumulateNV2": lambda op, terms, shape=None: functools.reduce(op.Add, terms),
         "Pow": arithmetic.power,
         "Square": arithmetic.square,
         "SquaredDifference": lambda op, a, b: arithmetic.square(op, a - b),
@@ -67,6 +67,10 @@ RULES.add(
         "RightShift": lambda op, x, count: arithmetic.shift_right(op, x, _shift_count(op, count)),
         "Select": lambda op, test, a, b: op.Where(shapes.unsqueeze(op, test, range(test.rank, a.rank)), a, b),
         "Cast": to_result,
+        "Bitcast": lambda op, x: bits.reinterpret(op, x, op.expected[0].dtype),
+        "BitwiseAnd": bits.bitwise_and,
+        "PopulationCount": bits.count_ones,
+        "NextAfter": mantissa.next_after,
         "Relu6": activations.relu6,
         "LeakyRelu": lambda op, x, alpha: op.LeakyRelu(x, alpha=alpha),
         "Softmax": activations.softmax,

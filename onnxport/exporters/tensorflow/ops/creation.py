@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from onnxport.exporters.tensorflow.ops.table import RULES, to_result
+from onnxport.exporters.tensorflow.ops.table import RULES, to_result, zero
 from onnxport.patterns import random, shapes
 
 RULES.add(
     {
         "StopGradient PreventGradient Snapshot DeepCopy PlaceholderWithDefault": lambda op, x, shape=None: x,
         "CheckNumerics CheckNumericsV2 EnsureShape": lambda op, x, shape=None: x,
-        "IdentityN": lambda op, values: values,
+        "IdentityN XlaOptimizationBarrier": lambda op, values: values,
         "Fill": lambda op, shape, value: shapes.fill(op, op.sizes(shape), value),
-        "ZerosLike": lambda op, x: shapes.fill_like(op, x, 0),
+        "ZerosLike": lambda op, x: shapes.fill_like(op, x, zero(x.dtype)),
+        "Empty": lambda op, shape, dtype, init: shapes.fill(op, op.sizes(shape), zero(dtype), dtype),
+        "GuaranteeConst XlaSharding": lambda op, x, sharding="": x,
+        "Print": lambda op, x, shown, first_n, summarize: x,
         "OnesLike": lambda op, x: shapes.fill_like(op, x, 1),
         "Range": lambda op, start, stop, step: shapes.arange(op, start, stop, step, start.dtype),
         "RandomUniform": lambda op, shape, dtype: random.uniform(op, op.sizes(shape), dtype),

@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from onnxport.exporters.tensorflow.ops.table import RULES, channel_axis, integers, with_channels_first
-from onnxport.patterns import convolution, linear, normalization, pooling, reductions, shapes
+from onnxport import dtypes
+from onnxport.exporters.tensorflow.ops.table import RULES, channel_axis, integers, to_result, with_channels_first
+from onnxport.patterns import convolution, indexing, linear, normalization, pooling, reductions, shapes
+from onnxport.patterns import padding as paddings
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
 from onnxport.registry import Rule
@@ -22,6 +24,9 @@ RULES.add(
         ),
         "BatchMatMulV3": lambda op, a, b, adj_x, adj_y, Tout: linear.matmul(
             op, op.cast(a, Tout), op.cast(b, Tout), transpose_a=adj_x, transpose_b=adj_y
+        ),
+        "SparseMatMul": lambda op, a, b, transpose_a, transpose_b: linear.matmul(
+            op, to_result(op, a), to_result(op, b), transpose_a=transpose_a, transpose_b=transpose_b
         ),
         "Einsum": lambda op, operands, equation: linear.einsum(op, equation, operands),
         "BiasAdd BiasAddV1": lambda op, x, bias, data_format="NHWC": normalization.affine(
@@ -100,6 +105,19 @@ def depthwise_conv(op: Builder, x: Value, kernel: Value, **attrs: Any) -> Value:
     return conv(op, x, shapes.unsqueeze(op, shapes.flatten(op, kernel, 2), 2), **attrs)
 
 
+@RULES("Conv")
+def conv_nd(op: Builder, x: Value, kernel: Value, batch_dims: int, groups: int, **attrs: Any) -> Value:
+    batch = op.shape(x)[:batch_dims]
+    attrs["data_format"] = "NCHW" if attrs["data_format"] == "CHANNELS_FIRST" else "NHWC"
+    result = conv(op, shapes.flatten(op, x, 0, batch_dims - 1), kernel, **attrs)
+    return shapes.unflatten(op, result, 0, batch)
+
+
+@RULES("DepthwiseConv2dNativeBackpropInput")
+def depthwise_conv_transpose(op: Builder, shape: Value, kernel: Value, x: Value, **attrs: Any) -> Value:
+    return conv_transpose(op, shape, shapes.unsqueeze(op, shapes.flatten(op, kernel, 2), 2), x, **attrs)
+
+
 @RULES("Conv2DBackpropInput Conv3DBackpropInputV2")
 def conv_transpose(op: Builder, shape: Value, kernel: Value, x: Value, **attrs: Any) -> Value:
     data_format, filters, sizes = attrs["data_format"], _filters(op, kernel), op.sizes(shape)
@@ -114,6 +132,18 @@ def conv_transpose(op: Builder, shape: Value, kernel: Value, x: Value, **attrs: 
     return with_channels_first(op, x, data_format, apply)
 
 
+def _pool_every_axis(op: Builder, x: Value, window: Window, padding: str, pattern: Rule) -> Value:
+    """One axis at a time, since onnxruntime pools over three at most."""
+    for axis, (size, stride) in enumerate(zip(window.size, window.strides, strict=True)):
+        if (size, stride) != (1, 1):
+            moved, line = shapes.move_axis(op, x, axis, -1), Window.of([size], [stride])
+            *others, length = op.shape(moved)
+            rows = shapes.reshape(op, moved, [shapes.product(others), 1, length])
+            pooled = pattern(op, rows, line.same(op, [length]) if padding == "SAME" else line)
+            x = shapes.move_axis(op, shapes.reshape(op, pooled, [*others, op.dim(pooled, 2)]), -1, axis)
+    return x
+
+
 def _pool(pattern: Rule) -> Rule:
     def rule(op: Builder, x: Value, ksize: Ints, **attrs: Any) -> Value:
         if any(
@@ -121,7 +151,9 @@ def _pool(pattern: Rule) -> Rule:
             for values in (ksize, attrs["strides"])
             for axis in (0, channel_axis(attrs["data_format"]))
         ):
-            raise NoPattern("pooling over the batch or the channels is not implemented")
+            if attrs["padding"] == "EXPLICIT":
+                raise NoPattern("pooling over the batch or the channels with explicit padding is not implemented")
+            return _pool_every_axis(op, x, Window.of(ksize, attrs["strides"]), attrs["padding"], pattern)
         return _slide(op, x, _space(ksize, attrs["data_format"]), attrs, lambda x, window: pattern(op, x, window))
 
     return rule
@@ -133,6 +165,83 @@ RULES.add({"MaxPool MaxPool3D": pooling.max_pool, "AvgPool AvgPool3D": pooling.a
 @RULES("MaxPoolV2")
 def max_pool_v2(op: Builder, x: Value, ksize: Value, strides: Value, **attrs: Any) -> Any:
     return RULES["MaxPool"](op, x, integers(op, ksize), strides=integers(op, strides), **attrs)
+
+
+@RULES("MaxPoolWithArgmax")
+def max_pool_with_places(
+    op: Builder, x: Value, ksize: Ints, strides: Ints, padding: str, include_batch_in_index: bool
+) -> list[Value]:
+    attrs = {"data_format": "NHWC", "strides": strides, "padding": padding}
+    pixels = _slide(op, x, ksize[1:3], attrs, lambda x, window: pooling.max_pool_indices(op, x, window))
+    batch, height, width, channels = op.shape(x)
+    if include_batch_in_index:
+        pixels = pixels + shapes.along(op, shapes.arange(op, 0, batch) * (height * width), 0, 4)
+    places = pixels * channels + shapes.arange(op, 0, channels)
+    return [RULES["MaxPool"](op, x, ksize, **attrs), op.cast(places, op.expected[1].dtype)]
+
+
+def _taps(op: Builder, x: Value, size: Ints, strides: Ints, rates: Ints, padding: str, fill: Any = None) -> list[Value]:
+    """What each place of the window sees, with the channels last."""
+    window = _window(op, op.shape(x)[1:-1], size, data_format="NHWC", strides=strides, padding=padding, dilations=rates)
+    return [shapes.channels_last(op, tap) for tap in window.taps(op, shapes.channels_first(op, x), fill)]
+
+
+@RULES("ExtractImagePatches ExtractVolumePatches")
+def patches(op: Builder, x: Value, ksizes: Ints, strides: Ints, padding: str, rates: Ints = ()) -> Value:
+    """Two or three gathers, however large the patch is."""
+    lengths = op.shape(x)[1:-1]
+    window = _window(op, lengths, ksizes[1:-1], data_format="NHWC", strides=strides, padding=padding, dilations=rates)
+    x = paddings.pad(op, x, [*window.pads, (0, 0)])
+    for axis in reversed(range(len(lengths))):
+        starts = shapes.arange(op, 0, op.dim(x, axis + 1) - window.reach[axis] + 1, window.strides[axis])
+        offsets = shapes.arange(op, 0, window.reach[axis], window.dilations[axis])
+        x = indexing.take(op, x, shapes.unsqueeze(op, starts, 1) + offsets, axis + 1)
+    last = x.rank - 1
+    return shapes.flatten(
+        op, shapes.transpose(op, x, [0, *range(1, last, 2), *range(2, last, 2), last]), len(lengths) + 1
+    )
+
+
+@RULES("Dilation2D")
+def dilation(op: Builder, x: Value, kernel: Value, strides: Ints, rates: Ints, padding: str) -> Value:
+    size = convolution.kernel_size(shapes.with_rank(op, shapes.move_axis(op, kernel, 2, 0), 4))
+    taps = _taps(op, x, size, strides, rates, padding, dtypes.lowest(x.dtype))
+    inside = _taps(op, shapes.fill_like(op, x, True, dtypes.BOOL), size, strides, rates, padding)
+    heights = shapes.unstack(op, shapes.flatten(op, kernel, 0, 1), len(taps), 0)
+    best = op.constant(x.dtype.min, x.dtype)
+    for tap, counts, height in zip(taps, inside, heights, strict=True):
+        best = op.Where(op.And(counts, op.Greater(tap + height, best)), tap + height, best)
+    return best
+
+
+@RULES("LRN")
+def local_response_norm(op: Builder, x: Value, depth_radius: int, bias: float, alpha: float, beta: float) -> Value:
+    """onnxruntime's LRN keeps a running sum, which loses small channels after a large one."""
+    size = 2 * depth_radius + 1
+    squares = indexing.windows(op, paddings.pad(op, x * x, [(depth_radius, depth_radius)]), 3, size, 1)
+    return x * op.Pow(reductions.total(op, squares, [-1]) * alpha + bias, -beta)
+
+
+@RULES("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(op: Builder, logits: Value, labels: Value) -> list[Value]:
+    """The loss, and its gradient."""
+    logits, labels = shapes.broadcast_all(op, [logits, labels])
+    return [-reductions.total(op, labels * op.LogSoftmax(logits), [-1]), op.Softmax(logits) - labels]
+
+
+@RULES("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(op: Builder, logits: Value, labels: Value) -> list[Value]:
+    picked = indexing.take_along(op, op.LogSoftmax(logits), shapes.unsqueeze(op, labels, 1), 1)
+    hot = indexing.one_hot(op, labels, op.dim(logits, 1), op.constant(1, logits.dtype), op.constant(0, logits.dtype))
+    return [-shapes.squeeze(op, picked, [1]), op.Softmax(logits) - hot]
+
+
+@RULES("Cross")
+def cross(op: Builder, a: Value, b: Value) -> Value:
+    def term(first: list[int], second: list[int]) -> Value:
+        return op.Gather(a, first, axis=-1) * op.Gather(b, second, axis=-1)
+
+    return term([1, 2, 0], [2, 0, 1]) - term([2, 0, 1], [1, 2, 0])
 
 
 @RULES("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
@@ -147,9 +256,13 @@ def batch_norm(
     data_format: str,
     is_training: bool,
     exponential_avg_factor: float,
-) -> Value:
-    axis = channel_axis(data_format) % x.rank
+) -> list[Value]:
+    """The result, then the running mean and variance."""
+    axis, running = channel_axis(data_format) % x.rank, [mean, variance]
     if is_training:
-        others = [i for i in range(x.rank) if i != axis]
-        mean, variance = reductions.mean(op, x, others), reductions.variance(op, x, others)
-    return normalization.batch_norm(op, x, mean, variance, scale, bias, epsilon, axis)
+        wide, others = op.cast(x, scale.dtype), [i for i in range(x.rank) if i != axis]
+        mean, variance = reductions.mean(op, wide, others), reductions.variance(op, wide, others)
+        count, share = op.tensor(reductions.count(op, x, others), scale.dtype), exponential_avg_factor
+        rows = zip(running, [mean, variance * count / op.Max(count - 1, 1)], strict=True)
+        running = [new if share == 1 else old * (1 - share) + new * share for old, new in rows]
+    return [normalization.batch_norm(op, x, mean, variance, scale, bias, epsilon, axis), *running]

@@ -6,8 +6,8 @@ import functools
 
 from onnxport import dtypes
 from onnxport.exporters.tensorflow.ops.table import RULES, integer, integers, to_result
-from onnxport.patterns import cumulative, reductions, sorting
-from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns import arithmetic, cumulative, indexing, reductions, shapes, sorting
+from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.registry import Rule
 
 
@@ -34,7 +34,10 @@ RULES.add(
     },
     _over_axes,
 )
-RULES.add({"Cumsum": cumulative.cumsum, "Cumprod": cumulative.cumprod}, _running)
+RULES.add(
+    {"Cumsum": cumulative.cumsum, "Cumprod": cumulative.cumprod, "CumulativeLogsumexp": cumulative.log_cumsum_exp},
+    _running,
+)
 RULES.add(
     {
         "ArgMax": lambda op, x, axis: to_result(op, reductions.arg_extreme(op, x, integer(op, axis))),
@@ -46,7 +49,30 @@ RULES.add(
 )
 
 
-@RULES("TopKV2")
-def top_k(op: Builder, x: Value, k: Value, sorted: bool, index_type: dtypes.DType) -> list[Value]:
+@RULES("TopK TopKV2")
+def top_k(op: Builder, x: Value, k: Size, sorted: bool) -> list[Value]:
     values, places = sorting.top_k(op, x, op.size(k))
-    return [values, op.cast(places, index_type)]
+    return [values, op.cast(places, op.expected[1].dtype)]
+
+
+@RULES("NthElement")
+def nth_element(op: Builder, x: Value, n: Value, reverse: bool) -> Value:
+    return indexing.select(op, sorting.top_k(op, x, op.size(n) + 1, largest=reverse)[0], -1, -1)
+
+
+@RULES("InTopK InTopKV2")
+def in_top_k(op: Builder, scores: Value, targets: Value, k: Size) -> Value:
+    """All that tie for the last place are in. A target out of range, or a score that is not finite, gives false."""
+    targets = op.cast(targets, dtypes.INT64)
+    inside = op.And(op.GreaterOrEqual(targets, 0), op.Less(targets, op.dim(scores, 1)))
+    own = indexing.take_along(op, scores, shapes.unsqueeze(op, op.Where(inside, targets, 0), 1), 1)
+    better = reductions.total(op, op.cast(op.Greater(scores, own), dtypes.INT64), [1])
+    is_usable = op.And(inside, reductions.all_of(op, arithmetic.is_finite(op, scores), [1]))
+    return op.And(is_usable, op.Less(better, op.size(k)))
+
+
+@RULES("Bucketize")
+def bucketize(op: Builder, x: Value, boundaries: list[float]) -> Value:
+    """Comparing with the float32 boundaries takes integers to float32 too."""
+    x = x if x.dtype == dtypes.FLOAT64 else op.cast(x, dtypes.FLOAT32)
+    return to_result(op, sorting.search_sorted(op, op.constant(boundaries, x.dtype), x, right=True))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from onnxport import dtypes
 from onnxport.exporters.lowering import OpTable
 from onnxport.patterns import shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
@@ -19,6 +20,10 @@ COMPLEX_RULES = OpTable()
 
 def to_result(op: Builder, x: Any) -> Value:
     return op.tensor(x, op.expected[0].dtype)
+
+
+def zero(dtype: dtypes.DType) -> Any:
+    return "" if dtype == dtypes.STRING else 0
 
 
 def integers(op: Builder, x: Value) -> list[int]:
