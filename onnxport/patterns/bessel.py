@@ -11,7 +11,9 @@ from functools import cache
 
 import numpy as np
 
+from onnxport.dtypes import DType
 from onnxport.patterns import arithmetic, special
+from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Builder, Value
 
 _DEGREE = 20
@@ -36,10 +38,11 @@ def _decay(op: Builder, order: float, x: Value, start: float) -> Value:
     return special.fitted(op, 1 / x, _hankel(order, 1, "real"), 0.0, 1 / start, _DEGREE)
 
 
-def _wave(op: Builder, order: float, x: Value, start: float, lag: float) -> Value:
-    """The real part of Hankel's integral times `exp(i * (x - lag))`. `x - lag` would lose the digits of a large `x`."""
-    p, q = (special.fitted(op, 1 / x, _hankel(order, 1j, part), 0.0, 1 / start, _DEGREE) for part in ("real", "imag"))
-    return (p * math.cos(lag) + q * math.sin(lag)) * op.Cos(x) + (p * math.sin(lag) - q * math.cos(lag)) * op.Sin(x)
+def _wave(op: Builder, order: float, x: Value, start: float, lag: float, dtype: DType) -> Complex:
+    """Hankel's integral times `exp(i * (x - lag))`. Frameworks round that angle to `dtype`, which shows far out."""
+    parts = (special.fitted(op, 1 / x, _hankel(order, 1j, part), 0.0, 1 / start, _DEGREE) for part in ("real", "imag"))
+    angle = op.cast(op.cast(x, dtype) - lag, x.dtype)
+    return Complex(*parts) * Complex(op.Cos(angle), op.Sin(angle))
 
 
 def _series(op: Builder, order: int, x: Value, sign: int, end: float, *, logarithmic: bool = False) -> Value:
@@ -85,28 +88,36 @@ def k(op: Builder, order: int, x: Value) -> Value:
     return scaled_k(op, order, x) * op.Exp(-x)
 
 
-def j(op: Builder, order: int, x: Value) -> Value:
+def _far_j_and_y(op: Builder, order: int, x: Value, dtype: DType) -> Complex:
+    return _wave(op, order, x, _J_END, (2 * order + 1) * math.pi / 4, dtype) * op.Sqrt(2 / math.pi / x)
+
+
+def j(op: Builder, order: int, x: Value, dtype: DType) -> Value:
+    """`dtype` is what the framework computes in."""
     size = op.Abs(x)
-    far = _wave(op, order, size, _J_END, (2 * order + 1) * math.pi / 4) * op.Sqrt(2 / math.pi / size)
+    far = _far_j_and_y(op, order, size, dtype).real
     return op.Where(op.Less(size, _J_END), _series(op, order, x, -1, _J_END), far * op.Sign(x) if order else far)
 
 
-def y(op: Builder, order: int, x: Value) -> Value:
-    far = _wave(op, order, x, _J_END, (2 * order + 3) * math.pi / 4) * op.Sqrt(2 / math.pi / x)
-    return op.Where(op.Less(x, _J_END), _second_kind_series(op, order, x, -1, _J_END) * (2 / math.pi), far)
+def y(op: Builder, order: int, x: Value, dtype: DType) -> Value:
+    near = _second_kind_series(op, order, x, -1, _J_END) * (2 / math.pi)
+    return op.Where(op.Less(x, _J_END), near, _far_j_and_y(op, order, x, dtype).imag)
 
 
 def spherical_j0(op: Builder, x: Value) -> Value:
     return op.Where(op.Equal(x, 0), 1, op.Where(op.IsInf(x), 0, op.Sin(x) / x))
 
 
-def airy_ai(op: Builder, x: Value) -> Value:
+def airy_ai(op: Builder, x: Value, dtype: DType) -> Value:
     def series(offset: int) -> Value:
         terms = [1 / math.prod((3 * i + offset) * (3 * i + offset - 1) for i in range(1, n + 1)) for n in range(16)]
         return special.polynomial(op, x * x * x, terms) / (3 ** ((2 - offset) / 3) * math.gamma((2 - offset) / 3))
 
     root = op.Sqrt(op.Abs(x))
-    phase, start = root * root * root * (2 / 3), _AIRY_END**1.5 * 2 / 3
+    phase = op.cast(2 * op.cast(op.Abs(x), dtype) * op.cast(root, dtype) / 3, x.dtype)
+    start = _AIRY_END**1.5 * 2 / 3
     fading = _decay(op, 1 / 3, phase, start) * op.Exp(-phase) / 2
-    far = op.Where(op.Less(x, 0), _wave(op, 1 / 3, phase, start, math.pi / 4), fading) / op.Sqrt(math.pi * root)
+    far = op.Where(op.Less(x, 0), _wave(op, 1 / 3, phase, start, -math.pi / 4, dtype).imag, fading) / op.Sqrt(
+        math.pi * root
+    )
     return op.Where(op.Less(op.Abs(x), _AIRY_END), series(0) - x * series(1), far)

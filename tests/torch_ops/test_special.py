@@ -29,7 +29,7 @@ def test_one_operand(name, dtype):
 
 @pytest.mark.parametrize("name", "bessel_j0 bessel_j1 bessel_y0 bessel_y1 spherical_bessel_j0 airy_ai".split())
 def test_waves(name):
-    assert_close(lambda x: getattr(special, name)(x), [POINTS / 3], "float32")
+    assert_close(lambda x: getattr(special, name)(x), [np.append(POINTS / 3, [-6537, 83768])], "float32")
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])

@@ -66,7 +66,7 @@ RULES.add(
         "i0 special_i0 special_modified_bessel_i0 prims::bessel_i0": _modified(0),
         "special_i1 special_modified_bessel_i1 prims::bessel_i1": _modified(1),
         "special_spherical_bessel_j0": bessel.spherical_j0,
-        "special_airy_ai": lambda op, x: op.Where(op.IsInf(x), math.nan, bessel.airy_ai(op, x)),
+        "special_airy_ai": lambda op, x: op.Where(op.IsInf(x), math.nan, bessel.airy_ai(op, x, result_dtype(op))),
     },
     _precise,
 )
@@ -76,8 +76,8 @@ RULES.add(
         for order in (0, 1)
         for name, pattern in {
             "special_i{}e": bessel.scaled_i,
-            "special_bessel_j{}": bessel.j,
-            "special_bessel_y{}": bessel.y,
+            "special_bessel_j{}": lambda op, order, x: bessel.j(op, order, x, result_dtype(op)),
+            "special_bessel_y{}": lambda op, order, x: bessel.y(op, order, x, result_dtype(op)),
             "special_modified_bessel_k{}": bessel.k,
             "special_scaled_modified_bessel_k{}": bessel.scaled_k,
         }.items()

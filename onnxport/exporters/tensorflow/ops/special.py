@@ -30,8 +30,8 @@ def _bessel(order: int) -> dict[str, Rule]:
     return {
         f"BesselI{order}": lambda op, x: bessel.unscaled(op, bessel.scaled_i(op, order, x), to_result(op, x)),
         f"BesselI{order}e": lambda op, x: bessel.scaled_i(op, order, x),
-        f"BesselJ{order}": lambda op, x: bessel.j(op, order, x),
-        f"BesselY{order}": lambda op, x: op.Where(op.Less(x, 0), -math.inf, bessel.y(op, order, x)),
+        f"BesselJ{order}": lambda op, x: bessel.j(op, order, x, x.dtype),
+        f"BesselY{order}": lambda op, x: op.Where(op.Less(x, 0), -math.inf, bessel.y(op, order, x, x.dtype)),
         f"BesselK{order}": lambda op, x: op.Where(op.Less(x, 0), math.inf, bessel.k(op, order, x)),
         f"BesselK{order}e": lambda op, x: op.Where(op.Less(x, 0), math.inf, bessel.scaled_k(op, order, x)),
     }
