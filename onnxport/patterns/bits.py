@@ -45,7 +45,9 @@ def bitwise_and(op: Builder, a: Value, b: Value) -> Value:
 
 
 def shifted(op: Builder, word: Value, count: int | list[int]) -> Value:
-    """A uint64 without its lowest bits."""
+    """A uint64 without its lowest bits. The builder folds a division, and no shift."""
+    if word.is_constant and isinstance(count, int):
+        return word / 2**count
     return op.BitShift(word, count, direction="RIGHT")
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import functools
 
+from onnxport import dtypes
 from onnxport.exporters.tensorflow.ops.table import RULES, to_result
 from onnxport.patterns import activations, arithmetic, bits, division, mantissa, shapes, special
 from onnxport.patterns.graph import Builder, Value
 
 _SAME_NAME = (
-    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseOr BitwiseXor Ceil Cos Cosh Elu Erf Exp Floor Greater "
+    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseOr BitwiseXor Ceil Cos Cosh Elu Erf Exp Floor Greater "
     "IsInf Less Log Mul Neg Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh"
 )
 RULES.rename(
     {name: name for name in _SAME_NAME.split()}
     | {
-        "AddV2": "Add",
         "RealDiv": "Div",
         "Inv": "Reciprocal",
         "Maximum": "Max",
@@ -39,6 +39,7 @@ def _shift_count(op: Builder, count: Value) -> Value:
 
 RULES.add(
     {
+        "Add AddV2": lambda op, a, b: op.StringConcat(a, b) if a.dtype == dtypes.STRING else a + b,
         "FloorDiv": division.floor_div,
         "FloorMod": division.floor_mod,
         "TruncateDiv": division.trunc_div,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onnxport.exporters.tensorflow.ops.table import RULES, to_result, zero
-from onnxport.patterns import random, shapes
+from onnxport.patterns import shapes
 
 RULES.add(
     {
@@ -17,11 +17,6 @@ RULES.add(
         "Print": lambda op, x, shown, first_n, summarize: x,
         "OnesLike": lambda op, x: shapes.fill_like(op, x, 1),
         "Range": lambda op, start, stop, step: shapes.arange(op, start, stop, step, start.dtype),
-        "RandomUniform": lambda op, shape, dtype: random.uniform(op, op.sizes(shape), dtype),
-        "RandomStandardNormal": lambda op, shape, dtype: random.normal(op, op.sizes(shape), dtype),
-        "RandomUniformInt": lambda op, shape, low, high: random.integers(op, op.sizes(shape), low, high),
-        "StatelessRandomUniformV2": lambda op, shape, *seeding, dtype: random.uniform(op, op.sizes(shape), dtype),
-        "StatelessRandomNormalV2": lambda op, shape, *seeding, dtype: random.normal(op, op.sizes(shape), dtype),
         "Shape": lambda op, x: to_result(op, op.Shape(x) if x.known_dims is None else op.shape(x)),
         "Size": lambda op, x: to_result(op, op.Size(x) if x.known_dims is None else shapes.product(op.shape(x))),
         "Rank": lambda op, x: to_result(op, op.Size(op.Shape(x)) if x.known_dims is None else x.rank),

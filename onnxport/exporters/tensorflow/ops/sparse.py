@@ -127,7 +127,7 @@ def softmax(op: Builder, indices: Value, values: Value, shape: Value) -> Value:
     return grown / per_row(grown, "add")
 
 
-def _from_rows(op: Builder, rows: Value, values: Value, groups: Sequence[Any]) -> list[Value]:
+def from_rows(op: Builder, rows: Value, values: Value, groups: Sequence[Any]) -> list[Value]:
     """The values of each row, packed to its start. `rows` are sorted places among `groups`."""
     counts = segments.lengths(op, rows, shapes.product(groups))
     indices = shapes.stack(op, [*sparse.unravel(op, rows, groups), segments.steps(op, rows, counts)], 1)
@@ -147,7 +147,7 @@ def set_operation(op: Builder, a: Value, b: Value, set_operation: str) -> list[V
     in_b = op.Equal(segments.reduce(op, from_b, ids, op.dim(pairs, 0), "max"), 1)
     wanted = {"a-b": op.Not(in_b), "b-a": op.Not(in_a), "intersection": op.And(in_a, in_b), "union": op.Or(in_a, in_b)}
     pairs = op.Compress(pairs, wanted[set_operation.lower()], axis=0)
-    return _from_rows(op, pairs / count, op.Gather(values, op.Mod(pairs, count)), groups)
+    return from_rows(op, pairs / count, op.Gather(values, op.Mod(pairs, count)), groups)
 
 
 @RULES("CTCGreedyDecoder")
@@ -162,4 +162,4 @@ def ctc_greedy(op: Builder, logits: Value, lengths: Value, merge_repeated: bool,
         emits = op.And(emits, op.Not(op.Equal(best, before)))
     places = indexing.nonzero(op, emits)
     cost = -reductions.total(op, op.Where(counts, reductions.extreme(op, logits, [2]), 0), [1], keep=True)
-    return [*_from_rows(op, indexing.select(op, places, 1, 0), indexing.take_nd(op, best, places), [batch]), cost]
+    return [*from_rows(op, indexing.select(op, places, 1, 0), indexing.take_nd(op, best, places), [batch]), cost]
