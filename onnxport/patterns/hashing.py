@@ -11,7 +11,7 @@ from onnxport.patterns import indexing, reductions, shapes
 from onnxport.patterns.bits import shifted
 from onnxport.patterns.graph import Builder, Value
 
-_K0, _K1, _K2 = np.uint64([0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F])
+_K0, _K1, _K2 = map(np.uint64, (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
 _JOINING = np.uint64(0xC6A4A7935BD1E995)
 _LONGEST = 20
 """The characters of the lowest int64."""
@@ -35,7 +35,7 @@ def _characters(op: Builder, x: Value) -> tuple[Value, Value]:
     """The decimal text of each element of an int64 vector, at the end of a row of codes, and its length."""
     x = shapes.unsqueeze(op, x, 1)
     size = op.cast(op.Where(op.Less(x, 0), -x, x), dtypes.UINT64)
-    leading = size / np.uint64([10**place for place in reversed(range(_LONGEST))])
+    leading = size / np.array([10**place for place in reversed(range(_LONGEST))], np.uint64)
     digits = op.Max(reductions.total(op, op.cast(op.Greater(leading, 0), dtypes.INT64), [1], keep=True), 1)
     is_digit = op.GreaterOrEqual(shapes.arange(op, 0, _LONGEST), _LONGEST - digits)
     return op.Where(is_digit, op.Mod(leading, 10) + ord("0"), ord("-")), digits + op.cast(op.Less(x, 0), dtypes.INT64)
@@ -49,7 +49,7 @@ def of_decimal(op: Builder, x: Value) -> Value:
 
     def read(start: Value | int, count: int) -> Value:
         places = op.Clip(_LONGEST - length + start + list(range(count)), 0, _LONGEST - 1)
-        octets = indexing.take_along(op, codes, places, 1) * np.uint64([256**i for i in range(count)])
+        octets = indexing.take_along(op, codes, places, 1) * np.array([256**i for i in range(count)], np.uint64)
         return functools.reduce(op.Add, shapes.split_evenly(op, octets, count, 1))
 
     def of_pair(u: Value, v: Value) -> Value:

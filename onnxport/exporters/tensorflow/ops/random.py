@@ -80,7 +80,8 @@ def read_generator(op: Builder, state: Resource, algorithm: Value, distance: Val
 def _stream(op: Builder, *seeding: Value) -> philox.Stream:
     """From a seed, or from a key, a counter and the number of an algorithm."""
     if len(seeding) == 1:
-        return philox.scramble(op, _SEEDING_KEY, *shapes.unstack(op, op.cast(seeding[0], dtypes.UINT64), 2, 0))
+        seed = op.cast(seeding[0], dtypes.UINT64)
+        return philox.scramble(op, _SEEDING_KEY, op.Gather(seed, 0), op.Gather(seed, 1))
     key, counter, algorithm = seeding
     if algorithm.scalar not in (_PHILOX, _ANY_ALGORITHM):
         raise NoPattern("only the Philox algorithm is implemented")
