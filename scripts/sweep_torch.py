@@ -161,10 +161,14 @@ EXPORTERS = {
 
 def grown(tensors, inputs):
     """The sample with two more places on each axis above 1 that the file leaves open. Floats get new values."""
+    generator = torch.Generator().manual_seed(0)
     for x, declared in zip(tensors, inputs, strict=True):
         for axis, (length, dim) in enumerate(zip(x.shape, declared.shape, strict=False)):
             if length > 1 and not isinstance(dim, int):
-                x = torch.cat([x, x.narrow(axis, 0, 2) * 0.9 if x.is_floating_point() else x.narrow(axis, 0, 2)], axis)
+                more = x.narrow(axis, 0, 2)
+                if x.is_floating_point():
+                    more = more * torch.empty_like(more).uniform_(0.5, 1, generator=generator)
+                x = torch.cat([x, more], axis)
         yield x
 
 
@@ -179,7 +183,7 @@ def assert_same(results, expected):
     for got, want in zip(results, expected, strict=True):
         want = torch.view_as_real(want.resolve_conj()) if want.is_complex() else want
         tolerance = TOLERANCES.get(str(want.dtype).removeprefix("torch."), 0)
-        sizes = want[want.isfinite()].double().abs()
+        sizes = want[want.isfinite() & (want != 0)].double().abs()
         scale = float(sizes.median()) if len(sizes) else 0
         torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance * max(scale, 0.01), equal_nan=True)
 

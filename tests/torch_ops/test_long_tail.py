@@ -114,6 +114,7 @@ CASES = {
     "distances": (lambda x: (torch.cdist(x, x + 1), torch.cdist(x, -x, 1), F.pdist(x, 3)), (3, 4)),
     "bilinear": (lambda x: F.bilinear(x[:, :3], x, FILTERS), (3, 4)),
     "statistics": (lambda x: (torch.var_mean(x, 1), x.aminmax(dim=0), x.T.cov()), (3, 4)),
+    "combinations": (lambda x: (torch.combinations(x), torch.combinations(x, 3, True)), (4,)),
     "rounding": (lambda x: x.round(decimals=1), (3, 4)),
     "even split": (lambda x: x.tensor_split(3), (5, 2)),
     "patches": (lambda x: F.fold(F.unfold(x, 2, padding=1), (4, 5), 2, padding=1), (2, 3, 4, 5)),

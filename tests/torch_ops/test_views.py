@@ -66,7 +66,7 @@ def test_write_through_windows():
 
 
 def test_in_place_op_computes_in_the_wider_dtype():
-    check_torch(lambda x, y: (x / 1000).mul_(y * 1e5), rnd(6, dtype="float16"), rnd(6))
+    check_torch(lambda x, y: x.clone().div_(y * 1e5), rnd(6, dtype="float16") * 1000, rnd(6))
 
 
 def test_fill_diagonal():

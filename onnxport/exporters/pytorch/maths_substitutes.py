@@ -10,11 +10,11 @@ from torch import Tensor
 
 from onnxport.exporters.pytorch import placeholders
 
-_affine_grid = placeholders._define(
+_affine_grid = placeholders.define(
     "affine_grid(Tensor theta, SymInt[] size, bool align_corners) -> Tensor",
     lambda theta, size, _: theta.new_empty(size[0], *size[2:], len(size) - 2),
 )
-_only_at_full_rank = placeholders._define("lstsq_residuals_if_full_rank(Tensor residuals) -> Tensor", torch.empty_like)
+_only_at_full_rank = placeholders.define("lstsq_residuals_if_full_rank(Tensor residuals) -> Tensor", torch.empty_like)
 """It has no rule, so a model that uses these residuals is refused."""
 
 

@@ -58,9 +58,12 @@ def _writes(node: Node) -> bool:
 
 def needs_functionalizing(module: GraphModule) -> bool:
     """Whether a write is seen through anything but its own result. Functionalizing is slow, and seldom needed."""
-    inner = (child for child in module.modules() if child is not module and isinstance(child, GraphModule))
-    if any(_writes(node) for child in inner for node in child.graph.nodes):
-        return True
+    graphs = (child for child in module.modules() if isinstance(child, GraphModule))
+    return any(_has_visible_write(graph, is_body=graph is not module) for graph in graphs)
+
+
+def _has_visible_write(module: GraphModule, *, is_body: bool) -> bool:
+    """The graph around a body may read what the body writes to its inputs."""
     order = {node: position for position, node in enumerate(module.graph.nodes)}
     owners: dict[Node, set[Node]] = {}  # the nodes that own the memory which a node may share
     last_read: dict[Node, int] = {}  # by owner, over all that share its memory so far
@@ -69,7 +72,7 @@ def needs_functionalizing(module: GraphModule) -> bool:
             written = written_by(node.target, node.args, dict(node.kwargs))
             if written != [node.args[0]] or functional_twin(node.target) is None:
                 return True
-            if any(last_read[owner] > position for owner in owners[written[0]]):
+            if any(last_read[o] > position or (is_body and o.op == "placeholder") for o in owners[written[0]]):
                 return True
         sources = node.all_input_nodes[: 1 if _writes(node) else None] if _may_alias(node) else []
         owners[node] = set().union(*(owners[source] for source in sources)) or {node}

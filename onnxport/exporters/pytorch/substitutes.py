@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch._export.non_strict_utils import _NonStrictTorchFunctionHandler
 
-from onnxport.exporters.pytorch import placeholders
+from onnxport.exporters.pytorch import maths_substitutes, placeholders
 
 
 def _equal(input: Tensor, other: Tensor) -> Any:
@@ -44,6 +44,15 @@ def _corrcoef(input: Tensor) -> Tensor:
         return covariance / covariance
     deviations = covariance.diagonal().sqrt()
     return (covariance / deviations[:, None] / deviations).clamp(-1, 1)
+
+
+def _combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """PyTorch picks each column by a mask of its own, and cannot tell that they have one length."""
+    if r == 0:
+        return input.new_empty(0)
+    grids = torch.meshgrid([torch.arange(input.shape[0], device=input.device)] * r, indexing="ij")
+    rises = (torch.stack(grids).diff(dim=0) >= int(not with_replacement)).all(0)
+    return input[rises.nonzero()]
 
 
 def _narrow(input: Tensor, dim: int, start: Any, length: int) -> Tensor:
@@ -143,6 +152,8 @@ _UNIQUES = (torch.unique, torch.unique_consecutive, Tensor.unique, Tensor.unique
 _SUBSTITUTES = {
     **{getattr(owner, name): function for name, function in _BY_NAME.items() for owner in (torch, Tensor)},
     **{function: _with_dim_from_front(function) for function in _UNIQUES},
+    **maths_substitutes.SUBSTITUTES,
+    torch.combinations: _combinations,
     torch.histogramdd: _histogramdd,
     F.one_hot: _one_hot,
     F.ctc_loss: _ctc_loss,

@@ -37,7 +37,7 @@ def close_gap(
     if first and first.dtype in dtypes.INTEGERS and op_type in integers.INEXACT:
         return [integers.INEXACT[op_type](op, *operands, **attrs)]
     if first and first.dtype == dtypes.STRING and op_type == "Gather" and not strings.is_last_axis(first, **attrs):
-        return [strings.gather(op, *operands, **attrs)]
+        return [strings.gather(op, first, operands[1], **attrs)]
     for position, operand in enumerate(operands):
         variable = schema.input_type(position)
         if operand is None or operand.dtype in (

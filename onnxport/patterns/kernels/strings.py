@@ -12,7 +12,7 @@ def is_last_axis(x: Value, axis: int = 0) -> bool:
     return axis in (-1, x.rank - 1)
 
 
-def gather(op: Builder, x: Any, indices: Any, axis: int = 0) -> Value:
+def gather(op: Builder, x: Value, indices: Any, axis: int = 0) -> Value:
     """Along the last axis. Along any other, onnxruntime copies only the first string of each slice."""
     axis, others = axis % x.rank, x.rank - 1
     taken = op.Gather(shapes.move_axis(op, x, axis, -1), indices, axis=-1)
