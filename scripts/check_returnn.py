@@ -1,70 +1,83 @@
-"""Exports RETURNN's ConformerEncoder, and compares the file with it from 1 to 1,100 frames. Needs `returnn`."""
+"""Exports RETURNN networks from their graph and checkpoint, and compares the files with RETURNN's own session.
+
+python scripts/check_returnn.py [UNIT ...]      needs the returnn extra, and a C++ compiler for nativelstm2
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
-import returnn.frontend as rf
-import torch
-from returnn.frontend.encoder.conformer import ConformerConvSubsample, ConformerEncoder
-from returnn.tensor import Dim, Tensor
-from returnn.torch.frontend.bridge import rf_module_to_pt_module
+import onnx
+import onnxruntime
+import tensorflow as tf
+from returnn.config import Config, global_config_ctx
+from returnn.log import log
+from returnn.tf.network import TFNetwork
 
-import onnxport
-
-FEATURES = 20
-
-
-class Encoder(torch.nn.Module):
-    """Plain tensors in and out: padded features and their lengths."""
-
-    def __init__(self):
-        super().__init__()
-        rf.select_backend_torch()
-        rf.init_forward_step_run_ctx()
-        self.features = Dim(FEATURES, name="features")
-        front = ConformerConvSubsample(
-            self.features,
-            out_dims=[Dim(8, name=f"conv{n}") for n in range(3)],
-            filter_sizes=[(3, 3)] * 3,
-            pool_sizes=[(1, 2)],
-            strides=[(1, 1), (3, 1), (2, 1)],
-        )
-        self.conformer = ConformerEncoder(
-            self.features,
-            Dim(32, name="model"),
-            ff_dim=Dim(64, name="ff"),
-            input_layer=front,
-            num_heads=4,
-            num_layers=2,
-        )
-        self.weights = rf_module_to_pt_module(self.conformer)
-
-    def forward(self, features, lengths):
-        size = torch.full((), features.shape[0], dtype=torch.int32)
-        batch = Dim(Tensor("batch", [], dtype="int32", raw_tensor=size))
-        time = Dim(Tensor("lengths", [batch], dtype="int32", raw_tensor=lengths))
-        source = Tensor("features", [batch, time, self.features], dtype="float32", raw_tensor=features)
-        encoded, frames = self.conformer(source, in_spatial_dim=time)
-        encoded = encoded.copy_transpose([batch, frames, self.conformer.out_dim])
-        return {"encoded": encoded.raw_tensor, "encoded_lengths": frames.dyn_size_ext.raw_tensor}
+INPUTS = ["extern_data/placeholders/data/data:0", "extern_data/placeholders/data/data_dim0_size:0"]
+OUTPUTS = ["probs:0", "lengths:0"]
+LENGTHS = [[3, 7, 10], [1], [25, 0, 24, 23, 2]]
 
 
-def batch_of(*lengths):
-    return torch.randn(len(lengths), max(lengths), FEATURES), torch.tensor(lengths, dtype=torch.int32)
+def layers(unit):
+    conv = {"class": "conv", "from": "data", "filter_size": [3], "strides": 3, "padding": "same", "n_out": 6}
+    return {
+        "conv": conv | {"activation": "relu"},
+        "forward": {"class": "rec", "from": "conv", "unit": unit, "n_out": 4},
+        "backward": {"class": "rec", "from": "conv", "unit": unit, "n_out": 4, "direction": -1},
+        "output": {"class": "softmax", "from": ["forward", "backward"], "n_out": 3},
+    }
+
+
+def batch(lengths):
+    frames = np.random.default_rng(0).standard_normal((len(lengths), max(lengths), 5), np.float32)
+    return [frames, np.array(lengths, np.int32)]
+
+
+def save(unit, folder, onnx_export=False):
+    """Writes the graph and the checkpoint, and returns RETURNN's results for `LENGTHS`."""
+    config = Config({"extern_data": {"data": {"dim": 5}}, "onnx_export": onnx_export})
+    with global_config_ctx(config), tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        network = TFNetwork(config=config, train_flag=False)
+        network.construct_from_dict(layers(unit))
+        output = network.get_default_output_layer().output.copy_as_batch_major()
+        tf.identity(output.placeholder, "probs")
+        tf.identity(output.get_sequence_lengths(), "lengths")
+        tf.io.write_graph(graph, str(folder), "graph.pb", as_text=False)
+        network.initialize_params(session)
+        rng = np.random.default_rng(1)
+        for weight in network.get_params_list():
+            session.run(weight.assign(0.5 * rng.standard_normal(weight.shape)))
+        network.save_params_to_file(str(folder / "model.001"), session)
+        return [session.run(OUTPUTS, dict(zip(INPUTS, batch(lengths), strict=True))) for lengths in LENGTHS]
+
+
+def check(unit, folder):
+    wanted, path = save(unit, folder), folder / "model.onnx"
+    names = ["--inputs", ",".join(INPUTS), "--outputs", ",".join(OUTPUTS), "--rename-inputs", "data,data_len"]
+    for graph in ([], ["--graphdef", folder / "graph.pb"]):
+        command = [sys.executable, "-m", "onnxport.convert", *graph, "--checkpoint", folder / "model.001", *names]
+        subprocess.run([*command, "--output", path], check=True, stdout=subprocess.DEVNULL)
+        session = onnxruntime.InferenceSession(path)
+        for lengths, (probs, new_lengths) in zip(LENGTHS, wanted, strict=True):
+            got = session.run(None, dict(zip(["data", "data_len"], batch(lengths), strict=True)))
+            np.testing.assert_allclose(got[0], probs, rtol=1e-5, atol=1e-6)
+            np.testing.assert_array_equal(got[1], new_lengths)
+    loops = [node.op_type for node in onnx.load(path).graph.node if node.op_type in ("LSTM", "Loop")]
+    first = session.run(None, dict(zip(["data", "data_len"], batch(LENGTHS[0]), strict=True)))[1]
+    print(f"{unit}: agrees, as {' and '.join(loops)}. Lengths {LENGTHS[0]} give {first.tolist()}")
 
 
 def main():
-    torch.manual_seed(0)
-    model = Encoder().eval()
-    dynamic = {"features": {0: "batch", 1: "time"}, "lengths": {0: "batch"}}
-    result = onnxport.export(model, batch_of(40, 31, 9), dynamic=dynamic)
-    print(*result.inputs, *result.outputs, sep="\n")
-    for lengths in [(1,), (2, 1), (6, 7), (13,), (100, 37, 99, 1), (550, 1100)]:
-        inputs = batch_of(*lengths)
-        with torch.no_grad():
-            want = model(*inputs)
-        encoded, encoded_lengths = result(*inputs)
-        np.testing.assert_array_equal(encoded_lengths, want["encoded_lengths"].numpy(), strict=True)
-        np.testing.assert_allclose(encoded, want["encoded"].numpy(), atol=1e-4, strict=True)
-        print(f"lengths {lengths}: largest error {np.abs(encoded - want['encoded'].numpy()).max():.1e}")
+    log.initialize(verbosity=[0])
+    for unit in sys.argv[1:] or ["standardlstm", "nativelstm2"]:
+        with tempfile.TemporaryDirectory() as folder:
+            check(unit, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        lengths = save("standardlstm", Path(folder), onnx_export=True)[0][1]
+        print(f"With RETURNN's onnx_export option, TensorFlow itself gives {lengths.tolist()}")
 
 
 if __name__ == "__main__":

@@ -154,3 +154,21 @@ def test_only_the_needed_ops_must_be_trusted(tmp_path):
     assert_same(Converted(tmp_path, tmp_path / "graph.pb", "--outputs", "plain:0")(rnd(2))[0], -rnd(2))
     assert "--trust-code" in refusal(tmp_path, tmp_path / "graph.pb", "--outputs", "writing:0")
     assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.parametrize("resources", [False, True])
+def test_old_control_flow_around_variables(tmp_path, resources):
+    def build():
+        x, training = v1.placeholder(tf.float32, [None, 3], "x"), v1.placeholder_with_default(False, [], "training")
+        weight = v1.Variable(rnd(3, 3), name="weight", use_resource=resources)
+        x = v1.cond(training, lambda: x @ v1.assign_sub(weight, tf.ones([3, 3])), lambda: x @ weight)
+        _, y = v1.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, tf.tanh(y @ weight)), [0, x])
+        tf.identity(y, "y")
+
+    v1.disable_control_flow_v2()
+    try:
+        path = saved(tmp_path, build)
+    finally:
+        v1.enable_control_flow_v2()
+    x, weight = rnd(5, 3), rnd(3, 3)
+    assert_same(onnxport.export(path, output_tensors="y:0")(x), np.tanh(np.tanh(x @ weight @ weight) @ weight))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,12 +11,12 @@ import numpy as np
 from onnxport import dtypes
 from onnxport.signature.axes import Axis, Sizes, length_of
 from onnxport.signature.call import Spec
+from onnxport.signature.declaring import holds_lengths
 
 _LENGTHS = (7, 32, 64, 224, 512, 4000)
 """Tried in turn for the dynamic axes other than the batch, as a model may need a least size."""
 
 _MAX_ELEMENTS = 2**25
-_NAMES_LENGTHS = re.compile(r"(len(gth)?|dim\d_size)s?($|[^a-z])", re.IGNORECASE)
 
 
 def examples(specs: Sequence[Spec]) -> Iterator[list[np.ndarray]]:
@@ -45,7 +44,7 @@ def _sizes(specs: Sequence[Spec], batch: int, length: int) -> Sizes:
 
 def _length_limit(spec: Spec, shape: Sequence[int], rows: Sequence[tuple[Spec, Sequence[int]]]) -> int | None:
     """For an input that by its name holds the lengths of padded sequences, the length that they are padded to."""
-    if spec.dtype not in dtypes.INTEGERS or spec.values or len(shape) != 1 or not _NAMES_LENGTHS.search(spec.name):
+    if spec.values or len(shape) != 1 or not holds_lengths(spec.name, spec.dtype):
         return None
     padded = [(other.dims or (), sizes) for other, sizes in rows if len(sizes) > 1 and sizes[0] == shape[0]]
     dynamic = [sizes[i] for dims, sizes in padded for i in range(1, len(sizes)) if isinstance(dims[i], Axis)]

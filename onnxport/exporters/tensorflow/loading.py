@@ -18,10 +18,11 @@ from onnxport.exporters import formats
 from onnxport.exporters.model import Model
 from onnxport.exporters.selection import Selection, bare
 from onnxport.exporters.sources import untrusted
+from onnxport.exporters.tensorflow import libraries, sessions
 from onnxport.exporters.tensorflow import model as models
-from onnxport.exporters.tensorflow import sessions
 from onnxport.exporters.tensorflow.graphdef import Graph
 from onnxport.exporters.tensorflow.sessions import Stored
+from onnxport.origin import describe
 from onnxport.signature import trees
 from onnxport.signature.call import from_specs
 from onnxport.signature.declaring import not_dense
@@ -36,15 +37,14 @@ def saved_model(path: Path, trust_code: bool, selection: Selection) -> Model:
     if not meta.HasField("object_graph_def"):
         return _first_generation(path, meta, trust_code, selection)
     selection.refuse_all_but("tag", "signature_def", "concrete_function")
-    bodies = [meta.graph_def.node, *(function.node_def for function in meta.graph_def.library.function)]
-    if not trust_code and (found := sessions.TOUCHES_THE_MACHINE & {node.op for body in bodies for node in body}):
+    used = libraries.ops_in(meta.graph_def.node, meta.graph_def.library)
+    if not trust_code and (found := used & sessions.TOUCHES_THE_MACHINE):
         raise untrusted(path, f"the op {min(found)}, which reaches outside the model")
+    libraries.require_ops(used, path)
     try:
         loaded = tf.saved_model.load(str(path), list(meta.meta_info_def.tags))
     except (tf.errors.OpError, IndexError, OSError, RuntimeError) as error:
-        if "Op type not registered" in str(error):
-            raise sessions.unknown_op(path, error) from error
-        raise formats.damaged(path, "its variables or assets cannot be read") from error
+        raise formats.damaged(path, f"TensorFlow cannot load it ({describe(error)})") from error
     model = models.restored(loaded, selection.signature_def, selection.concrete_function)
     return _frozen(model, path, selection) if _names_inner_tensors(model, selection) else model
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from onnxport.errors import UsageError
 from onnxport.exporters.formats import damaged
 from onnxport.exporters.selection import Shape
 from onnxport.exporters.sources import untrusted
-from onnxport.exporters.tensorflow import cutting, state
+from onnxport.exporters.tensorflow import cutting, libraries, state
 from onnxport.exporters.tensorflow.cutting import Nodes, node_name
 
 TOUCHES_THE_MACHINE = frozenset("WriteFile ReadFile MatchingFiles PyFunc PyFuncStateless EagerPyFunc".split())
@@ -57,6 +56,7 @@ class Session:
         restorer = [stored.saver.restore_op_name] if stored.saver and stored.checkpoint and self.variables else []
         self._check_trust([*needed, *nodes.upstream([*initialisers, *restorer])])
         imported = nodes.upstream([*inputs, *outputs, *initialisers, *restorer, *stored.assets])
+        libraries.require_ops(libraries.ops_in(imported, nodes.graph_def.library), stored.source)
         self.keeps_shapes = not any(_loosens(nodes.by_name[node_name(name)], inputs[name]) for name in inputs)
         """Whether the shapes that the graph notes for its tensors still hold."""
         self.graph = _imported(nodes.graph_of(imported, self.keeps_shapes), inputs, stored.source)
@@ -68,8 +68,8 @@ class Session:
             self._session.run(name, dict(stored.assets))
 
     def _check_trust(self, nodes: Sequence[Any]) -> None:
-        library = (node for function in self.stored.graph_def.library.function for node in function.node_def)
-        found = {node.op for node in (*nodes, *library)} & TOUCHES_THE_MACHINE | {node.op for node in nodes} & _SAVES
+        found = libraries.ops_in(nodes, self.stored.graph_def.library) & TOUCHES_THE_MACHINE
+        found |= {node.op for node in nodes} & _SAVES
         if found and not self.stored.is_trusted:
             raise untrusted(self.stored.source, f"the op {min(found)}, which reaches outside the model")
 
@@ -161,17 +161,7 @@ def _imported(graph_def: Any, inputs: Mapping[str, Shape | None], source: object
     try:
         with graph.as_default():
             tf.graph_util.import_graph_def(graph_def, name="")
-    except tf.errors.NotFoundError as error:
-        raise unknown_op(source, error) from error
     except ValueError as error:
         hint = " Check the shapes in --inputs" if shapes else ""
         raise UsageError(f"TensorFlow rejects the graph in {source}: {str(error).splitlines()[0]}.{hint}") from error
     return graph
-
-
-def unknown_op(source: object, error: Exception) -> UsageError:
-    found = re.search(r"Op type not registered '(\w+)'", str(error))
-    return UsageError(
-        f"{source} uses {found[1] if found else 'an op'}, which is not part of TensorFlow. Write a function that calls "
-        "tf.load_op_library and returns the model's path, and pass file.py:function"
-    )
