@@ -82,13 +82,14 @@ def sqrt(op: Builder, z: Complex) -> Complex:
 
 
 def power(op: Builder, base: Complex, exponent: Complex) -> Complex:
-    count = exponent.real.scalar if exponent.rank == 0 and exponent.imag.scalar == 0 else 0
+    count = exponent.real.scalar if exponent.rank == 0 and exponent.imag.scalar == 0 else None
+    if count == 0:
+        return complex.of(op, shapes.fill_like(op, base.real, 1), base.dtype)
     if count and count in range(1, _MAX_WHOLE_EXPONENT + 1):
         return math.prod([base] * (int(count) - 1), start=base)
     general = exp(op, exponent * log(op, base))
     vanishes = op.And(op.Not(is_nonzero(op, base)), op.Greater(exponent.real, 0))
-    general = complex.where(op, vanishes, complex.of(op, 0, base.dtype), general)
-    return complex.where(op, is_nonzero(op, exponent), general, complex.of(op, 1, base.dtype))
+    return complex.where(op, vanishes, complex.of(op, 0, base.dtype), general)
 
 
 def sinh(op: Builder, z: Complex) -> Complex:
@@ -117,6 +118,34 @@ def cos(op: Builder, z: Complex) -> Complex:
 
 def tan(op: Builder, z: Complex) -> Complex:
     return -tanh(op, z.times_i()).times_i()
+
+
+def asin(op: Builder, z: Complex) -> Complex:
+    """By Kahan's formulas, in which nothing cancels."""
+    a, b = sqrt(op, -z + 1), sqrt(op, z + 1)
+    return Complex(arithmetic.atan2(op, z.real, (a * b).real), op.Asinh((a.conjugate() * b).imag))
+
+
+def acos(op: Builder, z: Complex) -> Complex:
+    a, b = sqrt(op, -z + 1), sqrt(op, z + 1)
+    return Complex(2 * arithmetic.atan2(op, a.real, b.real), op.Asinh((b.conjugate() * a).imag))
+
+
+def acosh(op: Builder, z: Complex) -> Complex:
+    a, b = sqrt(op, z - 1), sqrt(op, z + 1)
+    return Complex(op.Asinh((a.conjugate() * b).real), 2 * arithmetic.atan2(op, a.imag, b.real))
+
+
+def atanh(op: Builder, z: Complex) -> Complex:
+    return (log1p(op, z) - log1p(op, -z)) / 2
+
+
+def asinh(op: Builder, z: Complex) -> Complex:
+    return -asin(op, z.times_i()).times_i()
+
+
+def atan(op: Builder, z: Complex) -> Complex:
+    return -atanh(op, z.times_i()).times_i()
 
 
 def sigmoid(op: Builder, z: Complex) -> Complex:
@@ -153,3 +182,10 @@ def einsum(op: Builder, equation: str, operands: Sequence[Complex], chosen: Sequ
 
 def adjoint(op: Builder, z: Complex) -> Complex:
     return z.map(lambda part: shapes.swap_axes(op, part)).conjugate()
+
+
+ELEMENTWISE = (
+    *(exp, expm1, log, log1p, sqrt, reciprocal, sigmoid),
+    *(sin, cos, tan, sinh, cosh, tanh, asin, acos, atan, asinh, acosh, atanh),
+)
+"""The functions that frameworks call by these names."""

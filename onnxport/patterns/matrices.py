@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from onnxport import dtypes
-from onnxport.patterns import arithmetic, control, elimination, indexing, reductions, shapes
+from onnxport.patterns import arithmetic, control, elimination, indexing, orthogonal, reductions, shapes
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Builder, Size, Value
 
@@ -54,3 +54,19 @@ def of_complex(op: Builder, function: Callable[[Builder, Value], Value], z: Comp
     """A function such as the inverse, which is a limit of sums and products, of a square complex matrix."""
     size = op.dim(z.real, -1)
     return unstacked(op, indexing.narrow(op, function(op, as_real(op, z)), -1, 0, size), size)
+
+
+def _once_each(op: Builder, values: Value) -> Value:
+    """`as_real` has each eigenvalue and singular value twice."""
+    return indexing.slice_axis(op, values, -1, 0, None, 2)
+
+
+def complex_singular_values(op: Builder, z: Complex) -> Value:
+    return _once_each(op, orthogonal.singular(op, as_real(op, z)).values)
+
+
+def complex_eigenvalues(op: Builder, z: Complex) -> Value:
+    """Of the Hermitian matrix with this lower triangle."""
+    below = indexing.band(op, z.imag, None, -1)
+    hermitian = Complex(elimination.symmetric(op, z.real), below - shapes.swap_axes(op, below))
+    return _once_each(op, orthogonal.eigenvalues(op, as_real(op, hermitian)))

@@ -33,6 +33,29 @@ def test_function(name):
     check_torch(of_complex(FUNCTIONS[name]), rnd(3, 4, 2), rnd(3, 4, 2, seed=1))
 
 
+def test_inverse_functions_off_their_cuts():
+    def inverses(x):
+        z = torch.complex(x, x.abs() / 2 + 0.25) * torch.tensor([1, -1, 1j, -1j])
+        z = z + (0.013 + 0.007j)
+        return z.asin(), z.acos(), z.atan(), z.asinh(), z.acosh(), z.atanh()
+
+    check_torch(inverses, rnd(5, 1))
+
+
+def test_complex_weights_at_dynamic_sizes():
+    class Rotary(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("turns", torch.polar(torch.ones(512, 2), torch.from_numpy(rnd(512, 2))))
+            self.mix = torch.nn.Parameter(torch.view_as_complex(torch.from_numpy(rnd(2, 3, 2))))
+
+        def forward(self, x):
+            z = torch.view_as_complex(x.reshape(*x.shape[:-1], -1, 2)) * self.turns[: x.shape[1]]
+            return torch.view_as_real(torch.einsum("bti,io->bto", z, self.mix)).flatten(2)
+
+    check_torch(Rotary().eval(), rnd(2, 5, 4), more=[[rnd(3, 9, 4)]], dynamic={0: {0: "b", 1: "t"}})
+
+
 def test_write_into_a_slice():
     def filtered(x, weight):
         spectrum = torch.zeros(2, 5, dtype=torch.complex64)

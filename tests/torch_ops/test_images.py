@@ -42,5 +42,5 @@ def test_affine_grid(align_corners):
     def grid(x, matrices):
         return functional.affine_grid(matrices, x.shape, align_corners)
 
-    check_torch(grid, rnd(2, 1, 4, 5), rnd(2, 2, 3))
+    check_torch(grid, rnd(2, 1, 4, 5), rnd(2, 2, 3), more=[[rnd(2, 1, 7, 2), rnd(2, 2, 3)]], dynamic=SPACE)
     check_torch(grid, rnd(2, 1, 3, 4, 5), rnd(2, 3, 4))

@@ -60,6 +60,19 @@ def test_dynamic_size():
     check_torch(several, regular(2, 4, 4), more=more, dynamic={0: {0: "batch", 1: "n", 2: "n"}})
 
 
+@pytest.mark.parametrize("shape", [(6, 3), (3, 6)])
+def test_least_squares(shape):
+    check_torch(lambda a, b: tuple(linalg.lstsq(a, b, driver="gels")), regular(2, *shape), rnd(2, shape[0], 2))
+
+
+def test_failed_cholesky():
+    check_torch(lambda a: linalg.cholesky_ex(a), f32([[4, 0, 0], [2, -1, 0], [1, 3, 5]]))
+
+
+def test_no_elements():
+    check_torch(lambda a: (linalg.inv(a), linalg.det(a), linalg.svdvals(a), linalg.eigvalsh(a)), rnd(2, 0, 0))
+
+
 def test_singular_matrix():
     a = f32([[1, 2, 3], [2, 4, 6], [0, 0, 0]])
     check_torch(lambda a: (linalg.det(a), *linalg.lu_factor_ex(a), linalg.matrix_rank(a), linalg.pinv(a)), a)
@@ -68,7 +81,7 @@ def test_singular_matrix():
 def test_complex_matrix():
     def several(real, imag):
         z = torch.complex(real, imag)
-        return linalg.inv(z), linalg.solve(z, z.conj()), linalg.matrix_exp(z / 8)
+        return linalg.inv(z), linalg.solve(z, z.conj()), linalg.matrix_exp(z / 8), linalg.svdvals(z), linalg.eigvalsh(z)
 
     check_torch(several, regular(3, 3), rnd(3, 3, seed=1))
 

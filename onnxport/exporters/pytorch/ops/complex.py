@@ -34,8 +34,8 @@ _LINEAR = {
     "cat concat concatenate stack sum mean cumsum scalar_tensor prims::cat prims::sum": [0],
     "copy full full_like fill slice_scatter select_scatter": [1],
     "where.self where.ScalarSelf where.ScalarOther where.Scalar prims::where": [1, 2],
-    "masked_fill constant_pad_nd new_full index_put _unsafe_index_put": [2],
-    "pad scatter.src scatter_add index_copy": [3],
+    "masked_fill constant_pad_nd new_full masked_scatter put index_put _unsafe_index_put": [2],
+    "pad scatter_add index_copy": [3],
 }
 """Ops that treat both parts alike, and the positions of the operands that they convert to the result's dtype."""
 
@@ -137,16 +137,18 @@ COMPLEX_RULES.add(
         "cumprod": lambda op, z, dim: functions.cumprod(op, _to_result(op, z), dim),
         "linalg_vector_norm": _norm,
         "var.correction": _variance,
+        "prims::var": lambda op, z, dims, correction: _variance(op, z, dims, correction=correction, keepdim=False),
+        "nonzero": lambda op, z: indexing.nonzero(op, functions.is_nonzero(op, z)),
     }
 )
 COMPLEX_RULES.add(
-    {name: getattr(functions, name) for name in "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh sigmoid".split()}
+    {function.__name__: function for function in functions.ELEMENTWISE}
     | {
         "neg _neg_view prims::neg": lambda op, z: -z,
         "prims::add": lambda op, a, b: a + b,
         "prims::sub": lambda op, a, b: a - b,
         "sgn": functions.sign,
-        "reciprocal": functions.reciprocal,
+        "exp2": lambda op, z: functions.exp(op, z * math.log(2)),
         "rsqrt": lambda op, z: functions.reciprocal(op, functions.sqrt(op, z)),
         "square": lambda op, z: z * z,
         "pow": functions.power,
@@ -155,6 +157,7 @@ COMPLEX_RULES.add(
     },
     _promoted,
 )
+COMPLEX_RULES.add({"scatter.src scatter.value": complex_rules.by_parts(RULES["scatter"], [3])})
 RULES.add({"_neg_view": lambda op, x: -x})
 
 

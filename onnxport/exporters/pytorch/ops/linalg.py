@@ -206,6 +206,8 @@ COMPLEX_RULES.add(
     {
         "linalg_inv inverse linalg_inv_ex": lambda op, z: matrices.of_complex(op, elimination.inverse, z),
         "linalg_solve": _solve,
+        "linalg_svdvals": lambda op, z, *, driver: matrices.complex_singular_values(op, z),
+        "linalg_eigvalsh": lambda op, z, triangle: matrices.complex_eigenvalues(op, _flipped(op, z, triangle == "U")),
         "linalg_matrix_exp matrix_exp": lambda op, z: matrices.of_complex(op, matrices.exponential, z),
     },
     in_float64,

@@ -45,11 +45,10 @@ def _divide_or_zero(op: Builder, a: Complex, b: Complex) -> Complex:
 
 
 COMPLEX_RULES.add(
-    {
-        name: getattr(functions, name.lower())
-        for name in "Exp Expm1 Log Log1p Sqrt Sin Cos Tan Sinh Cosh Tanh Sigmoid Sign Reciprocal Angle".split()
-    }
+    {function.__name__.capitalize(): function for function in functions.ELEMENTWISE}
     | {
+        "Sign": functions.sign,
+        "Angle": functions.angle,
         "Complex": complex.join,
         "Real": lambda op, z: z.real,
         "Imag": lambda op, z: z.imag,
