@@ -96,3 +96,10 @@ def test_strides_count_in_memory_order():
 def test_strides_that_leave_the_input_are_refused(model, cause):
     with pytest.raises(onnxport.UnsupportedOpError, match=f"(?s)aten::as_strided.*{cause}"):
         onnxport.export(model, torch.ones(3, 4))
+
+
+def test_view_as_another_dtype():
+    def model(x):
+        return x.view(torch.int32), x.view(torch.uint8), x.view(torch.int64), torch.hash_tensor(x, 0)
+
+    check_batches(check_torch, model, [(3, 4)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxport import dtypes
 from onnxport.exporters.pytorch.ops.table import RULES, promoted, to_result
 from onnxport.patterns import activations, random, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Value
@@ -27,7 +28,13 @@ RULES.add(
 )
 
 
-@RULES("dropout native_dropout")
+@RULES("native_dropout")
+def dropout_and_mask(op: Builder, x: Value, rate: float, train: bool | None) -> list[Value]:
+    factors = dropout(op, shapes.fill_like(op, x, 1), rate, train is not False)
+    return [x if train is False else x * factors, op.cast(factors, dtypes.BOOL)]
+
+
+@RULES("dropout")
 def dropout(op: Builder, x: Value, rate: float, train: bool) -> Value:
     return random.dropout(op, x, rate) if train and rate else x
 

@@ -35,6 +35,7 @@ RULES.add(
     {
         "matmul mm bmm mv dot": lambda op, a, b: linear.matmul(op, a, b),
         "addmm baddbmm addbmm addmv": _added_to_product,
+        "_int_mm": lambda op, a, b: linear.matmul(op, to_result(op, a), to_result(op, b)),
         "linear": linear.dense,
         "einsum": lambda op, equation, operands, *, path: linear.einsum(
             op, equation, [to_result(op, x) for x in operands]
@@ -109,7 +110,7 @@ def conv_transpose(
     return _batched(op, x, count, lambda x: convolution.conv_transpose(op, x, weight, bias, window, groups))
 
 
-@RULES("convolution")
+@RULES("convolution _convolution")
 def any_convolution(
     op: Builder,
     x: Value,
@@ -121,10 +122,17 @@ def any_convolution(
     transposed: bool,
     extra: Ints,
     groups: int,
+    *kernel_choices: bool,
 ) -> Value:
     if transposed:
         return conv_transpose(op, x, weight, bias, stride, pads, extra, groups, dilation)
     return conv(op, x, weight, bias, stride, pads, dilation, groups)
+
+
+@RULES("conv_tbc")
+def time_first_convolution(op: Builder, x: Value, weight: Value, bias: Value, pad: int) -> Value:
+    x, weight = shapes.transpose(op, x, [1, 2, 0]), shapes.transpose(op, weight, [2, 1, 0])
+    return shapes.transpose(op, conv(op, x, weight, bias, [1], [pad], [1], 1), [2, 0, 1])
 
 
 def _max_pool(count: int) -> Rule:

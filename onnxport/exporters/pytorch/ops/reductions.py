@@ -56,7 +56,7 @@ RULES.add(
     },
     _over_dims,
 )
-RULES.add({"any": reductions.any_of, "all": reductions.all_of}, _logical)
+RULES.add({"any _is_any_true": reductions.any_of, "all _is_all_true": reductions.all_of}, _logical)
 RULES.add(
     {
         "argmax": functools.partial(_arg_extreme, smallest=False),

@@ -11,10 +11,11 @@ from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 RULES.add(
     {
-        "view.default reshape _unsafe_view view_copy.default prims::reshape": shapes.reshape,
+        "view.default reshape _unsafe_view _reshape_copy view_copy.default prims::reshape": shapes.reshape,
         "view_as reshape_as": lambda op, x, other: shapes.reshape(op, x, op.shape(other)),
         "flatten.using_ints": shapes.flatten,
         "unflatten.int": shapes.unflatten,
+        "prims::split_dim": lambda op, x, dim, outer: shapes.unflatten(op, x, dim, [outer, -1]),
         "unsqueeze unsqueeze_copy": shapes.unsqueeze,
         "expand_as": lambda op, x, other: shapes.broadcast_to(op, x, op.shape(other)),
         "broadcast_tensors": shapes.broadcast_all,
