@@ -29,9 +29,9 @@ SMALL = {
     32: "moe_intermediate_size shared_expert_intermediate_size kv_lora_rank q_lora_rank",
     16: "head_dim d_kv v_head_dim kv_channels",
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim",
-    4: "num_attention_heads num_key_value_heads n_head num_heads encoder_attention_heads decoder_attention_heads "
-    "num_experts num_local_experts n_routed_experts moe_num_experts",
-    2: "num_hidden_layers n_layer num_layers num_decoder_layers encoder_layers decoder_layers "
+    4: "num_attention_heads num_key_value_heads n_head n_heads num_heads encoder_attention_heads "
+    "decoder_attention_heads num_experts num_local_experts n_routed_experts moe_num_experts",
+    2: "num_hidden_layers n_layer n_layers num_layers num_decoder_layers encoder_layers decoder_layers "
     "num_experts_per_tok moe_k",
     1: "n_group topk_group first_k_dense_replace",
     1000: "vocab_size",
@@ -52,6 +52,8 @@ def shrunk(settings):
             small[name] = value % 997
         elif not name.endswith("layer_types") and name != "qk_head_dim":
             small[name] = value
+    if "qk_rope_head_dim" in small:
+        small.pop("head_dim", None)
     return small
 
 

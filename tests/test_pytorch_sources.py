@@ -324,3 +324,12 @@ def test_branch_for_export_is_traced_and_the_other_is_the_reference():
 def test_branch_for_export_that_differs_is_refused():
     with pytest.raises(onnxport.RoundTripError):
         onnxport.export(lambda x: x.relu() if onnxport.is_exporting() else x.abs(), tensor(3, 4).abs())
+
+
+def test_automatic_axes_keep_the_examples_number_of_results():
+    result = check_torch(lambda x: x.unbind(0), rnd(3, 4), more=[[rnd(3, 9)]], dynamic="auto")
+    assert len(result.outputs) == 3
+
+
+def test_automatic_axes_leave_a_length_that_broadcasts():
+    check_torch(torch.nn.functional.cosine_similarity, rnd(2, 1, 3), rnd(2, 2, 3), dynamic="auto")

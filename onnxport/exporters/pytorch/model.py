@@ -18,7 +18,7 @@ from onnxport.errors import UsageError
 from onnxport.exporters import frameworks
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Model, Results, Trace, flat_outputs
-from onnxport.exporters.pytorch import fast_path, state, symbols, tensors, tracing, watching
+from onnxport.exporters.pytorch import fast_path, higher_order, state, symbols, tensors, tracing, watching
 from onnxport.exporters.pytorch.graph import lower_program
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
@@ -89,7 +89,11 @@ class Module(Model):
         return results
 
     def _run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None, times: int) -> Results:
-        with self.state.restored(self.changed_state), torch.compiler.set_stance("force_eager"):
+        with (
+            self.state.restored(self.changed_state),
+            torch.compiler.set_stance("force_eager"),
+            higher_order.as_python(),
+        ):
             for _ in range(times):
                 torch.default_generator.manual_seed(0)
                 with self.state.journal:
@@ -99,19 +103,23 @@ class Module(Model):
             return Results(names, [tensors.to_array(output).copy() for output in outputs])
 
     def _export(self, call: Call, arrays: Sequence[np.ndarray], axes: Axes) -> tuple[ExportedProgram, list[str]]:
-        names: list[str] = []
+        names_by_count: dict[int, list[str]] = {}  # traces at other sizes may have other numbers of results
 
         def flat(*inputs: torch.Tensor) -> list[torch.Tensor]:
-            names[:], outputs = self.flat(call, inputs)
+            names, outputs = self.flat(call, inputs)
+            names_by_count[len(names)] = names
             return outputs
 
-        return tracing.trace(flat, self.state, arrays, self._tensors, axes), names
+        program = tracing.trace(flat, self.state, arrays, self._tensors, axes)
+        return program, names_by_count[program.call_spec.out_spec.num_leaves]
 
     def trace(
         self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
     ) -> Trace:
         program, names = self._export(call, arrays, axes)
         assumptions = symbols.Assumptions(program, axes)
+        if negotiable and (ones := assumptions.broadcast_axes()):
+            return self.trace(lowering, call, arrays, axes.renamed(dict.fromkeys(ones, 1)), negotiable)
         axes = assumptions.settle(negotiable, self.notes)
         inputs = [lowering.input(dtypes.of(array), dims) for array, dims in zip(arrays, axes.shapes, strict=True)]
         outputs = lower_program(lowering, program, inputs)

@@ -88,13 +88,22 @@ class Assumptions:
         sizes = ((name, expression(size)) for name, size in self.sizes if name in self.axes.free)
         return any(isinstance(size, int) or names.setdefault(size, name) != name for name, size in sizes)
 
+    def broadcast_axes(self) -> list[str]:
+        """Those of length 1 that the trace, at larger sizes, took to equal a longer axis."""
+        symbols = {name: expression(size) for name, size in self.sizes if name in self.axes.free}
+        longer = {size for name, size in symbols.items() if self.axes.example[name] > 1}
+        return [name for name, size in symbols.items() if self.axes.example[name] == 1 and size in longer]
+
     def settle(self, negotiable: bool, notes: list[str]) -> Axes:
         """The axes that remain dynamic."""
         changes: dict[str, int | str] = {}
         first: dict[Any, str] = {}
         for name, size in dict.fromkeys((name, expression(size)) for name, size in self.sizes):
             if isinstance(size, int):
-                line = next((guard.line for guard in self._recorded() if name in guard.axes and "==" in guard.text), "")
+                lines = (
+                    guard.line for guard in reversed(self._recorded()) if name in guard.axes and "==" in guard.text
+                )
+                line = next(lines, "")
                 cause = f"axis {name!r} cannot be dynamic: the model fixes it at {size}" + (line and f" at {line}")
                 if not negotiable or size != length_of(name, self.axes.example):
                     raise TraceError(
@@ -123,6 +132,9 @@ class Assumptions:
         if not condition.free_symbols <= self.owners.keys():
             return None
         dims = {symbol: self.owners[symbol] for symbol in sorted(condition.free_symbols, key=str)}
+        is_pair = isinstance(condition, sympy.Eq) and set(condition.args) == dims.keys()
+        if is_pair and len(set(dims.values())) == 1:  # the same axis of two inputs
+            return None
         spelled = {str(symbol): str(dim) for symbol, dim in dims.items()}
         code = torch.fx.experimental.symbolic_shapes.SymExprPrinter().doprint(condition)
         function = compile(code, "<guard>", "eval")
@@ -135,6 +147,5 @@ class Assumptions:
                 return False
 
         text = re.sub(r"\w+", lambda word: spelled.get(word[0], word[0]), code)
-        return Guard(
-            text, line, tuple(name for name in self.axes.free if any(name in str(d) for d in dims.values())), holds
-        )
+        named = {part for dim in dims.values() for part in (dim, *re.findall(r"\w+", str(dim)))}
+        return Guard(text, line, tuple(name for name in self.axes.free if name in named), holds)

@@ -93,7 +93,8 @@ def trace(
             if isinstance(error, GuardOnDataDependentSymNode | ExportError):
                 break
         else:
-            if not Assumptions(programs[-1], axes).ties_axes:
+            is_alike = programs[-1].call_spec.out_spec == programs[0].call_spec.out_spec
+            if is_alike and not Assumptions(programs[-1], axes).ties_axes:
                 return programs[-1]
     if programs:
         return programs[0]

@@ -3,50 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from onnxport import dtypes
-from onnxport.errors import ExportError, UsageError
+from onnxport.errors import ExportError, RoundTripError, TraceError, UsageError
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Results, Trace
 from onnxport.exporters.pytorch.huggingface import cache, loading
+from onnxport.exporters.pytorch.huggingface.axes import ALONG_SEQUENCE, limits_below, specs_of
 from onnxport.exporters.pytorch.huggingface.examples import BATCH, SEQUENCE, Example, Guesser
 from onnxport.exporters.pytorch.model import Module
 from onnxport.origin import describe
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Axis
+from onnxport.signature.axes import Axes, Axis, Sizes
 from onnxport.signature.call import Arguments, Call, Spec, from_specs, leaf_names
-
-_ALONG_SEQUENCE = frozenset("attention_mask bbox input_ids inputs_embeds position_ids token_type_ids".split())
-
-
-def _axis_names(name: str, rank: int, has_past: bool) -> dict[int, str]:
-    if cache.is_past(name):
-        return {0: "batch", rank - 2: "past_sequence"}
-    if name == "attention_mask" and has_past:
-        return {0: "batch", rank - 1: "past_sequence + sequence"}
-    if name.removeprefix("decoder_") in _ALONG_SEQUENCE or (name == "input_values" and rank == 2):
-        return {0: "batch", 1: "decoder_sequence" if name.startswith("decoder_") else "sequence"}
-    return {0: "batch"}
-
-
-def _specs(example: Example, varying: Mapping[str, Mapping[int, str]]) -> dict[str, Spec]:
-    """An axis whose length differs from that of its namesake gets its own name, unless it is a 1 that broadcasts."""
-    has_past, specs = any(map(cache.is_past, example)), {}
-    lengths: dict[str, int] = {}
-    for name, array in example.items():
-        names = _axis_names(name, array.ndim, has_past) | dict(varying.get(name, {}))
-        dims: list[int | Axis] = list(array.shape)
-        for place, length in enumerate(array.shape):
-            if place in names and lengths.setdefault(names[place], length) == length:
-                dims[place] = Axis(names[place])
-            elif place in names and length != 1:
-                dims[place] = Axis(f"{name}_{names[place]}")
-        specs[name] = Spec(name, dtypes.of(array), dims, array)
-    return specs
 
 
 class Pretrained(Module):
@@ -58,7 +30,14 @@ class Pretrained(Module):
         self.accepted = inspect.signature(target.forward).parameters
         self.guesser = Guesser(target, self.accepted)
         self.may_resize_images = self.may_cache = True
+        self.limits: Sizes = {}
         self.guessed: dict[str, Spec] = {}
+        self.last_trace: Trace | None = None
+        self.notes_before_trace: list[str] = []
+
+    def aim_at(self, dynamic: Mapping[Any, Collection[int]]) -> None:
+        self.may_cache = any(cache.is_past(str(name)) for name in dynamic)
+        self.may_resize_images = any(len(axes) > 1 for name, axes in dynamic.items() if "pixel" in str(name))
 
     def declared(self, given: Arguments | None) -> Arguments | None:
         if given is None:
@@ -73,11 +52,11 @@ class Pretrained(Module):
         if not all(name in given.kwargs or name in self.accepted for name in leaves):
             return None
         arrays = {name: leaf if isinstance(leaf, np.ndarray) else self.to_array(leaf) for name, leaf in leaves.items()}
-        specs = _specs({name: array for name, array in arrays.items() if array is not None}, {})
+        specs = specs_of({name: array for name, array in arrays.items() if array is not None}, {}, self.limits)
         return Arguments((), leaves | specs) if specs else None
 
     def _try(self, example: Example, **options: Any) -> Results:
-        return self.run(from_specs(Arguments((), _specs(example, {}) | options)), list(example.values()))
+        return self.run(from_specs(Arguments((), specs_of(example, {}, {}) | options)), list(example.values()))
 
     def _guess(self) -> dict[str, Spec]:
         """The first likely example that the model accepts."""
@@ -90,7 +69,7 @@ class Pretrained(Module):
             except Exception as error:
                 rejections.append(f"{', '.join(example)}: {describe(error)}")
             else:
-                return _specs(self._with_cache(example), self.guesser.varying_axes(example))
+                return specs_of(self._with_cache(example), self.guesser.varying_axes(example), self.limits)
         if rejections:
             raise UsageError(
                 f"the model rejects the inputs that its config suggests ({rejections[0]}). Give an example, "
@@ -100,7 +79,7 @@ class Pretrained(Module):
 
     def _with_cache(self, example: Example) -> Example:
         """With an empty cache, if the model generates text from text alone and keeps only keys and values."""
-        is_text = example.keys() <= _ALONG_SEQUENCE and "attention_mask" in example
+        is_text = example.keys() <= ALONG_SEQUENCE and "attention_mask" in example
         if not (self.may_cache and is_text and self.target.can_generate() and cache.parameter(self.accepted)):
             return example
         cached = {name: example[name] for name in ("input_ids", "attention_mask")}
@@ -121,14 +100,30 @@ class Pretrained(Module):
         self.notes.append(f"The file has no cache, so give it the whole sequence at each step: {_cause(error)}")
 
     def retreat(self, error: ExportError) -> bool:
+        self.notes[:] = self.notes_before_trace
         if any(map(cache.is_past, self.guessed)):
             self._give_up_cache(error)
             return True
-        if any(Axis("height") in (spec.dims or ()) for spec in self.guessed.values()):
+        if self._guessed_image_size():
             self.may_resize_images = False
             self.notes.append(f"The image size is fixed, as one trace does not hold for all sizes: {_cause(error)}")
             return True
-        return False
+        return isinstance(error, RoundTripError) and self._limit_sequences(error)
+
+    def _guessed_image_size(self) -> bool:
+        return any(Axis("height") in (spec.dims or ()) for spec in self.guessed.values())
+
+    def _limit_sequences(self, error: RoundTripError) -> bool:
+        failing = next((probe.sizes for probe in error.report.probes if not probe.ok), {})
+        if self.last_trace is None or "past_sequence" in failing:
+            return False
+        limits = {name: n for name, n in limits_below(failing, self.last_trace).items() if name not in self.limits}
+        self.limits |= limits
+        self.notes += (
+            f"The axis {name!r} is limited to {limit}, as the model's code takes another path beyond that."
+            for name, limit in limits.items()
+        )
+        return bool(limits)
 
     def invoke(self, arguments: Arguments) -> Any:
         past = {name: value for name, value in arguments.kwargs.items() if cache.is_past(name)}
@@ -150,8 +145,15 @@ class Pretrained(Module):
     def trace(
         self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
     ) -> Trace:
-        """A cache is of no use if its length is fixed."""
-        return super().trace(lowering, call, arrays, axes, negotiable and not any(map(cache.is_past, call.names)))
+        """A cache that is fixed at length 0 is of no use, and nor is an image size that we chose."""
+        self.notes_before_trace = list(self.notes)
+        trace = self.last_trace = super().trace(lowering, call, arrays, axes, negotiable)
+        needed = {"sequence", "past_sequence"} if any(map(cache.is_past, call.names)) else set()
+        needed |= {"height", "width"} if self._guessed_image_size() else set()
+        if fixed := sorted(needed & axes.free.keys() - trace.axes.free.keys()):
+            causes = self.notes[len(self.notes_before_trace) :]
+            raise TraceError(next(iter(causes), f"the model ties the axis {fixed[0]!r} to another"))
+        return trace
 
 
 def _cause(error: Exception) -> str:
