@@ -51,7 +51,7 @@ def calibrate(model, batch):
     rng = np.random.default_rng(0)
     for weight in model.trainable_weights:
         if weight.ndim == 1:  # no bias stays 0 and no scale 1, or 1e-6 as in ConvNeXt
-            weight.assign(rng.normal(0 if weight.name in ("bias", "beta") else 0.7, 0.1, weight.shape))
+            weight.assign(rng.normal(0 if weight.name in ("bias", "beta") else 0.6, 0.1, weight.shape))
 
     def calibrating(layer):
         def call(x, *args, **kwargs):
@@ -83,7 +83,7 @@ def check(name):
     keras.utils.set_random_seed(0)
     side = SIZES[name]
     model = getattr(keras.applications, name)(weights=None, input_shape=(side, side, 3), classes=10)
-    calibrate(model, images(8, side, seed=0))
+    calibrate(model, images(32, side, seed=0))
     try:
         result = onnxport.export(model, images(2, side, seed=1))
     except onnxport.ExportError as error:

@@ -85,6 +85,37 @@ def test_a_cell_with_code_of_its_own_is_a_loop():
     check_layer(L.RNN(Doubling(4)), ["Loop"])
 
 
+def test_a_gradient_through_a_layer_is_refused():
+    layer = L.GRU(3, return_sequences=True)
+    layer.build((None, None, 3))
+
+    def saliency(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            outputs = layer(x)
+        return tape.gradient(outputs, x)
+
+    with pytest.raises(onnxport.UnsupportedOpError, match="gradient of a loop"):
+        check_tf(saliency, rnd(2, 4, 3))
+
+
+def test_an_encoder_and_a_decoder_with_a_python_branch():
+    class Translator(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.encoder, self.decoder = L.LSTM(4, return_state=True), L.LSTM(4, return_sequences=True)
+
+        def call(self, x):
+            _, h, c = self.encoder(x)
+            if x[0, 0, 0] > 0:
+                h = 2 * h
+            return self.decoder(x, initial_state=[h, c])
+
+    keras.utils.set_random_seed(0)
+    x = rnd(2, 4, 3)
+    assert op_counts(check_tf(Translator(), x, more=[[-x]]))["LSTM"] == 2
+
+
 def tagger():
     layers = [L.Embedding(9, 3, mask_zero=True), L.Bidirectional(L.LSTM(4, return_sequences=True)), L.GRU(2)]
     return with_random_weights(keras.Sequential([keras.Input((None,), dtype="int32"), *layers]))

@@ -16,11 +16,15 @@ from unittest import mock
 import torch
 from torch import Tensor
 
+from onnxport.exporters.keras import recurrent as keras_layers
+from onnxport.exporters.keras import recurrent_op
+
 _LIBRARY = torch.library.Library("onnxport", "FRAGMENT")
 _LIBRARY.define(
     "recurrent(str mode, Tensor x, Tensor? lengths, Tensor[] state, Tensor[] weights, bool has_biases, int layers, "
     "bool bidirectional) -> Tensor[]"
 )
+_LIBRARY.define("keras_recurrent(Tensor[] operands, str token) -> Tensor[]")
 
 
 def _result_shapes(mode: str, x: Tensor, lengths: Any, state: Sequence[Tensor], *rest: Any) -> list[Tensor]:
@@ -29,7 +33,22 @@ def _result_shapes(mode: str, x: Tensor, lengths: Any, state: Sequence[Tensor], 
     return [outputs, *(part.new_empty(part.shape[0], batch, part.shape[2]) for part in state)]
 
 
+def _keras_result_shapes(operands: Sequence[Tensor], token: str) -> list[Tensor]:
+    settings, x = recurrent_op.Settings.of(token), operands[0]
+    return [x.new_empty(shape, dtype=getattr(torch, settings.dtype)) for shape in settings.result_shapes(x.shape)]
+
+
 torch.library.register_fake("onnxport::recurrent", _result_shapes, lib=_LIBRARY)
+torch.library.register_fake(recurrent_op.NAME, _keras_result_shapes, lib=_LIBRARY)
+
+
+class _KerasStandIn:
+    def can_stand_in(self, x: Any) -> bool:
+        return isinstance(x, Tensor) and not x.is_meta
+
+    def emit(self, settings: recurrent_op.Settings, operands: Sequence[Any]) -> list[Any]:
+        tensors = [x if isinstance(x, Tensor) else x.value for x in operands]
+        return list(torch.ops.onnxport.keras_recurrent(tensors, settings.token))
 
 
 @contextmanager
@@ -45,6 +64,7 @@ def whole_layers() -> Iterator[None]:
             stack.enter_context(
                 mock.patch.object(layer, "check_forward_args", _unless_packed(layer.check_forward_args))
             )
+        stack.enter_context(keras_layers.whole_layers(_KerasStandIn()))
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", r"The tensor attributes? .*\._flat_weights\[")
         yield

@@ -18,6 +18,7 @@ from onnxport.exporters.tensorflow.ops.variables import Resource
 from onnxport.origin import Origin
 from onnxport.patterns import complex
 from onnxport.patterns.graph import NoPattern, Type, Value
+from onnxport.patterns.lists import TensorList
 from onnxport.registry import USER_RULES
 
 _NO_EFFECT_ON_VALUES = frozenset(
@@ -48,7 +49,7 @@ class _Walker:
         if dataflow.is_used(graph):
             lower, construct = (functools.partial(f, outer=outer) for f in (self._operation, self._construct))
             return dataflow.Dataflow(self.op, graph, lower, construct).evaluate(graph.outputs, ChainMap(values))
-        for operation in graph.get_operations():
+        for operation in operations.in_order(graph):
             if operation.name not in values:
                 operands = [values[tensor.op.name][tensor.value_index] for tensor in operation.inputs]
                 values[operation.name] = self._operation(operation, operands, outer)
@@ -71,6 +72,7 @@ class _Walker:
         def attempt() -> Any:
             if rule is None:
                 raise NoPattern("")
+            _check_objects(operation, operands)
             results = invoke(self.op, rule, list(_grouped(operation, operands)), self._options(operation, origin))
             return results if expected else []
 
@@ -136,6 +138,13 @@ class _Walker:
             if isinstance(value, tf.DType)
             else value
         )
+
+
+def _check_objects(operation: Any, operands: Sequence[Any]) -> None:
+    if any(isinstance(operand, Value) and operand.dtype == OPAQUE for operand in operands):
+        raise NoPattern("its input comes from an op without a pattern")
+    if operation.type in ("ZerosLike", "AddN") and any(isinstance(operand, TensorList) for operand in operands):
+        raise NoPattern("the gradient of a loop over a TensorArray is not implemented")
 
 
 def _expected(operation: Any) -> list[Type]:

@@ -10,11 +10,10 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops import control_flow_util_v2
 
+from onnxport.exporters.keras import recurrent_op
 from onnxport.origin import Origin
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-RECURRENT_LAYER = "onnxport::recurrent"
-"""TensorFlow has no op for a whole layer. A PyFuncStateless whose token starts with this stands in, and never runs."""
 
 
 @functools.cache
@@ -40,10 +39,25 @@ def callee(operation: Any) -> Any:
     return None if definition(operation.type) else function_graph(operation, operation.type, operation.inputs)
 
 
+def in_order(graph: Any) -> list[Any]:
+    """Each operation after its inputs. They are listed so, except that a gradient adds inputs to an earlier loop."""
+    ordered: dict[Any, None] = {}
+    pending = graph.get_operations()[::-1]
+    while pending:
+        later = [x.op for x in pending[-1].inputs if x.op not in ordered]
+        if later:
+            pending += later
+        else:
+            ordered[pending.pop()] = None
+    return list(ordered)
+
+
 def name(operation: Any) -> str:
     """What the operation's rule is registered as."""
-    is_layer = operation.type == "PyFuncStateless" and operation.get_attr("token").startswith(RECURRENT_LAYER.encode())
-    return RECURRENT_LAYER if is_layer else operation.type
+    is_layer = operation.type == "PyFuncStateless" and operation.get_attr("token").startswith(
+        recurrent_op.NAME.encode()
+    )
+    return recurrent_op.NAME if is_layer else operation.type
 
 
 def is_pure(operation: Any) -> bool:

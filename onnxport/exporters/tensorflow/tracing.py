@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 from unittest import mock
@@ -11,13 +12,15 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.autograph.core import ag_ctx
 from tensorflow.python.autograph.impl import api as autograph
+from tensorflow.python.eager import record
 from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
 from tensorflow.python.framework.errors_impl import OperatorNotAllowedInGraphError
 from tensorflow.python.saved_model.function_deserialization import RestoredFunction
 
 from onnxport import flag
 from onnxport.errors import ExportError, TraceError
-from onnxport.exporters.tensorflow import recurrent
+from onnxport.exporters.keras import recurrent
+from onnxport.exporters.keras.recurrent_op import Settings
 from onnxport.origin import describe
 
 _CONVERTING = ContextVar("autograph", default=False)
@@ -32,7 +35,7 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
         return outputs
 
     try:
-        with _own_traces(), recurrent.whole_layers():
+        with _own_traces(), recurrent.whole_layers(_StandIn()):
             try:
                 return names, tf.function(model, autograph=False).get_concrete_function(*specs)
             except OperatorNotAllowedInGraphError:  # AutoGraph is slow, so it waits until Python tests a tensor
@@ -55,11 +58,37 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
 
 @contextmanager
 def _converting() -> Iterator[None]:
-    token = _CONVERTING.set(True)
-    try:
+    """AutoGraph stops at Keras's own code, so it is applied anew to each layer that the user wrote."""
+    with ExitStack() as stack:
+        stack.callback(_CONVERTING.reset, _CONVERTING.set(True))
+        for cls in _subclasses(sys.modules["keras"].Layer) if "keras" in sys.modules else ():
+            if "call" in vars(cls) and not cls.__module__.startswith("keras."):
+                stack.enter_context(mock.patch.object(cls, "call", converted(cls.call)))
         yield
-    finally:
-        _CONVERTING.reset(token)
+
+
+def _subclasses(cls: Any) -> set[Any]:
+    return {each for child in cls.__subclasses__() for each in (child, *_subclasses(child))}
+
+
+class _StandIn:
+    """TensorFlow has no op for a whole layer, so a PyFuncStateless that never runs takes its place."""
+
+    def can_stand_in(self, x: Any) -> bool:
+        needs_gradient = record.could_possibly_record()
+        return tf.is_symbolic_tensor(x) and x.shape.rank is not None and not needs_gradient
+
+    def emit(self, settings: Settings, operands: Sequence[Any]) -> list[Any]:
+        shapes = settings.result_shapes(operands[0].shape)
+        results = tf.raw_ops.PyFuncStateless(
+            input=list(map(tf.convert_to_tensor, operands)),
+            token=settings.token,
+            Tout=[settings.dtype] * len(shapes),
+            name=settings.cell.kind,
+        )
+        for result, shape in zip(results, shapes, strict=True):
+            result.set_shape(shape)
+        return list(results)
 
 
 def converted(function: Any) -> Any:

@@ -37,7 +37,7 @@ class _Stepper:
     def walk(self, graph: Any, outer: Origin, arguments: Sequence[Numbered]) -> list[Numbered]:
         values = {tensor.op.name: [value] for tensor, value in zip(graph.inputs, arguments, strict=True)}
         listed, reads = [], Counter(tensor.op.name for tensor in graph.outputs)
-        for operation in reversed(graph.get_operations()):
+        for operation in reversed(operations.in_order(graph)):
             if operation.name not in values and (reads[operation.name] or _has_effect(operation)):
                 listed.append(operation)
                 reads.update(tensor.op.name for tensor in operation.inputs)

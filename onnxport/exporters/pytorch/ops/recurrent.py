@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from onnxport.exporters.keras import recurrent_op
 from onnxport.exporters.pytorch.ops.table import RULES
 from onnxport.patterns import recurrent, shapes
 from onnxport.patterns.cells import TANH, Activation, Cell
@@ -78,5 +79,6 @@ def _parts(state: Value | Sequence[Value]) -> Sequence[Value]:
     return [state] if isinstance(state, Value) else state
 
 
+RULES.add({recurrent_op.NAME: recurrent_op.rule})
 RULES.add({f"{mode}.input": functools.partial(_layers, mode) for mode in _MODES})
 RULES.add({f"{mode}_cell": functools.partial(_one_step, mode) for mode in _MODES})

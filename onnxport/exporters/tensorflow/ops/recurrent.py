@@ -2,40 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 
-from onnxport.exporters.tensorflow.operations import RECURRENT_LAYER
+from onnxport.exporters.keras import recurrent_op
 from onnxport.exporters.tensorflow.ops.table import RULES
 from onnxport.patterns import cells, control, indexing, padding, recurrent, shapes
-from onnxport.patterns.cells import Activation, Cell
+from onnxport.patterns.cells import Cell
 from onnxport.patterns.graph import Builder, Value
 
-_KERAS_GATES = {"LSTM": "ifco", "GRU": "zrh", "RNN": "h"}
-
-
-@RULES(RECURRENT_LAYER)
-def keras_layer(op: Builder, operands: Sequence[Value], token: str) -> list[Value]:
-    """The operands are the input, each direction's state, each direction's weights, and any mask."""
-    settings, remaining = json.loads(token.removeprefix(RECURRENT_LAYER)), iter(operands)
-    kind, count = settings["kind"], settings["directions"]
-    activation, gate_activation = (Activation(*fields) for fields in settings["activations"])
-
-    def next_cell() -> Cell:
-        kernel, recurrent_kernel = (shapes.swap_axes(op, next(remaining)) for _ in range(2))
-        biases: list[Value | None] = [next(remaining) if settings["has_bias"] else None, None]
-        if biases[0] and biases[0].rank == 2:
-            biases = [indexing.select(op, biases[0], 0, row) for row in range(2)]
-        weights = kernel, recurrent_kernel, biases[0], biases[1]
-        return Cell(kind, _KERAS_GATES[kind], *weights, activation, gate_activation, settings["reset_after"])
-
-    x = next(remaining)
-    starts = [[next(remaining) for _ in range(1 + (kind == "LSTM"))] for _ in range(count)]
-    directions = [next_cell() for _ in range(count)]
-    state = [shapes.stack(op, parts) for parts in zip(*starts, strict=True)]
-    mask, reverse, zero_skipped = next(remaining, None), settings["reverse"], settings["zero_skipped"]
-    outputs, final = recurrent.masked(op, directions, x, state, mask, reverse=reverse, zero_skipped=zero_skipped)
-    return [outputs, *(indexing.select(op, part, 0, i) for i in range(count) for part in final)]
+RULES.add({recurrent_op.NAME: recurrent_op.rule})
 
 
 def _parted(op: Builder, weight: Value, x: Value) -> tuple[Value, Value]:
