@@ -65,7 +65,7 @@ class _Log(_Fixed):
 
     def __init__(self, op: Builder, first: TensorList, grows: bool) -> None:
         super().__init__(op, first)
-        self.grows, self.watch, self.write_count = grows, lists.Watch(), 0
+        self.grows, self.watch = grows, lists.Watch()
 
     def parts(self, item: Any) -> list[Value]:
         return [self.op.tensor(item.length, dtypes.INT64)] if self.grows else []
