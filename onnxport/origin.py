@@ -15,7 +15,7 @@ Frames = Iterable[tuple[str, int | None]]
 """File names and line numbers, outermost call first."""
 
 _NOT_THE_MODEL = re.compile(
-    r"-packages/(torch|tensorflow|keras|tf_keras|jax|flax|numpy|sympy|_pytest|pluggy|typer|click)/"
+    r"-packages/(torch|tensorflow|keras|tf_keras|jax|flax|equinox|mindspore|numpy|sympy|_pytest|pluggy|typer|click)/"
     r"|/lib/python[\d.]+/(?!(site|dist)-packages)|^<(?!stdin|string|ipython)|__autograph_generated"
 )
 _PACKAGE = os.path.dirname(__file__) + os.sep

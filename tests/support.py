@@ -48,6 +48,12 @@ def run_tf(model, inputs):
     return [arrays.plain(np.asarray(leaf)) for _, leaf in trees.leaves(model(*map(tf.constant, inputs)))]
 
 
+def run_jax(model, inputs):
+    import jax.numpy as jnp
+
+    return [np.asarray(leaf) for _, leaf in trees.leaves(model(*map(jnp.asarray, inputs)))]
+
+
 def assert_same(got, want, exact=False):
     want = arrays.to_file(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
@@ -75,6 +81,10 @@ def check_torch(model, *inputs, more=(), exact=False, **options):
 
 def check_tf(model, *inputs, more=(), exact=False, **options):
     return _check("tensorflow", run_tf, model, inputs, more, exact, options)
+
+
+def check_jax(model, *inputs, more=(), exact=False, **options):
+    return _check("jax", run_jax, model, inputs, more, exact, options)
 
 
 def check_batches(check, model, shapes, **options):

@@ -27,7 +27,9 @@ class Framework(NamedTuple):
 
 FRAMEWORKS = {
     "pytorch": Framework("torch", ("torch",)),
-    "tensorflow": Framework("tensorflow", ("tensorflow", "keras", "tf_keras")),
+    "tensorflow": Framework("tensorflow", ("tensorflow", "tf_keras")),
+    "jax": Framework("jax", ("jax", "jaxlib", "flax", "equinox")),
+    "mindspore": Framework("mindspore", ("mindspore",)),
 }
 _ALIASES = {"torch": "pytorch", "tf": "tensorflow", "keras": "tensorflow"}
 
@@ -80,7 +82,7 @@ def wrap(model: Any, inputs: Any, framework: str | None) -> Model:
     if not found:
         raise UsageError(
             "cannot tell the framework of a plain function: pass its inputs as framework tensors, "
-            'or add framework="pytorch" or framework="tensorflow"'
+            'or add framework="pytorch", "tensorflow", "jax" or "mindspore"'
         )
     wrapped: Model = part(found, "model").wrap(model)
     return wrapped
@@ -90,14 +92,18 @@ def _wrap_keras(model: Any, owner: str | None) -> Model:
     """A layer inherits from a class of its backend."""
     if owner == "pytorch":
         return part("pytorch", "keras").Keras(model)
+    if owner == "jax":
+        return part("jax", "model").Keras(model)
     if not any(cls.__module__.startswith("tensorflow.") for cls in type(model).__mro__):
-        raise UsageError("this Keras backend is not supported. Set KERAS_BACKEND to tensorflow or torch")
+        raise UsageError("this Keras backend is not supported. Set KERAS_BACKEND to tensorflow, torch or jax")
     return part("tensorflow", "model").Keras(model)
 
 
 def _owner(thing: Any) -> str | None:
     packages = {thing.__name__} if isinstance(thing, ModuleType) else {cls.__module__ for cls in type(thing).__mro__}
     roots = {package.partition(".")[0] for package in packages}
+    if "keras" in roots:
+        roots = (roots - {"keras"}) | {sys.modules["keras"].backend.backend()}
     return next((name for name, framework in FRAMEWORKS.items() if roots & set(framework.packages)), None)
 
 

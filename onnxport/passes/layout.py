@@ -22,7 +22,7 @@ def _layout_change(value: Value | None) -> tuple[Value, Perm] | None:
     return node.operands[0], perm
 
 
-def _keeps_order(dims: Sequence[object], perm: Perm) -> bool:
+def keeps_order(dims: Sequence[object], perm: Perm) -> bool:
     """Whether a transpose moves only axes of length 1, and so no data."""
     moved = [axis for axis in perm if dims[axis] != 1]
     return moved == sorted(moved)
@@ -37,7 +37,7 @@ def _sources(op: Builder, node: Node, operands: Sequence[Value]) -> tuple[list[V
     back = shapes.inverse(perm)
 
     def is_free(value: Value) -> bool:
-        if value.is_constant or _keeps_order((1,) * (rank - value.rank) + value.dims, back):
+        if value.is_constant or keeps_order((1,) * (rank - value.rank) + value.dims, back):
             return True
         is_there_already = any(user.op_type == "Transpose" and user.attrs["perm"] == back for user in value.users)
         return value.rank == rank and (is_there_already or _layout_change(value) is not None)
@@ -146,9 +146,7 @@ def _pad_before_first_layer(op: Builder, node: Node) -> Value | None:
 
 def _transpose_as_reshape(op: Builder, node: Node) -> Value | None:
     x, perm = node.operands[0], node.attrs["perm"]
-    if not _keeps_order(x.dims, perm) or any(
-        isinstance(x.dims[axis], str) and axis != i for i, axis in enumerate(perm)
-    ):
+    if not keeps_order(x.dims, perm) or any(isinstance(x.dims[axis], str) and axis != i for i, axis in enumerate(perm)):
         return None
     return shapes.reshape(op, x, [op.dim(x, axis) for axis in perm])
 

@@ -9,7 +9,7 @@ from typing import Any
 from onnxport import dtypes
 from onnxport.passes.matching import Formula, Names, match
 from onnxport.passes.rewriting import Rule
-from onnxport.patterns import activations, normalization, shapes
+from onnxport.patterns import activations, attention, normalization, shapes
 from onnxport.patterns.graph import Builder, Node, Value
 from onnxport.patterns.graph.builder import DEFERRED
 
@@ -76,7 +76,14 @@ _MEAN = ("=", "mean", ("ReduceMean", "x", "axes"))
 _CENTRED = ("Sub", "x", _MEAN)
 _SQUARES = ("=", "variance", ("ReduceMean", ("Mul", _CENTRED, _CENTRED), "axes"))
 _DRIFT = ("ReduceMean", _CENTRED, "axes")  # zero but for rounding, which TensorFlow corrects for
-_VARIANCE = [_SQUARES, ("Max", ("Sub", _SQUARES, ("Mul", _DRIFT, _DRIFT)), 0.0)]
+_MOMENTS = ("Sub", ("=", "variance", ("ReduceMean", ("Mul", "x", "x"), "axes")), ("Mul", _MEAN, _MEAN))
+_VARIANCE = [
+    _SQUARES,
+    _MOMENTS,
+    ("Relu", _MOMENTS),
+    ("Relu", _SQUARES),
+    ("Max", ("Sub", _SQUARES, ("Mul", _DRIFT, _DRIFT)), 0.0),
+]
 _SPREAD = ("Sqrt", ("Add", _VARIANCE, "epsilon"))
 _INVERSE = ("=", "inverse", [("Mul", ("Reciprocal", _SPREAD), "scale"), ("Reciprocal", _SPREAD)])
 _SHIFT = [
@@ -122,6 +129,52 @@ _ROOT_MEAN_SQUARE = ("Sqrt", ("Add", ("=", "mean", ("ReduceMean", ("Mul", "x", "
 def _rms_norm(op: Builder, names: Names) -> Value | None:
     count = _last_axes(names, "mean") if op.opset >= 23 else 0
     return normalization.rms_norm(op, names["x"], count, None, names["epsilon"].scalar) if count else None
+
+
+_SHIFTED = ("=", "powers", ("Exp", ("Sub", "x", "top")))
+
+
+@_recognises("Div", ("Div", _SHIFTED, ("=", "total", ("ReduceSum", "powers", "axes"))))
+def _softmax(op: Builder, names: Names, log: bool = False) -> Value | None:
+    """What is subtracted first does not matter, if it is the same along the axis."""
+    x, top, axis = names["x"], names["top"], names["axes"].scalar
+    if axis is None or not names["total"].rank == top.rank == x.rank or top.dims[axis] != 1:
+        return None
+    return activations.softmax(op, x, axis, log=log)
+
+
+@_recognises(
+    "Sub",
+    ("Sub", ("=", "shifted", ("Sub", "x", "top")), ("Log", ("=", "total", ("ReduceSum", ("Exp", "shifted"), "axes")))),
+)
+def _log_softmax(op: Builder, names: Names) -> Value | None:
+    return _softmax(op, names, log=True)
+
+
+def _attention(op: Builder, node: Node) -> Value | None:
+    """Two products around a softmax. Before opset 23, that is how attention is written anyway."""
+    weights, value = node.operands
+    softmax = weights.made_by("Softmax")
+    if (
+        op.opset < 23
+        or not softmax
+        or value.rank != 4
+        or softmax.attrs["axis"] not in (-1, 3)
+        or len(weights.users) > 1
+    ):
+        return None
+    products = ("=", "products", ("MatMul", "query", "keys"))
+    scaled = [products, ("Mul", products, "factor"), ("Div", products, "divisor")]
+    for names in match([("Add", scaled, "bias"), *scaled], softmax.operands[0]):
+        factor, divisor = (names[name].scalar if name in names else 1 for name in ("factor", "divisor"))
+        query, key = names["query"], shapes.swap_axes(op, names["keys"])
+        is_plain = factor and divisor and names["products"].dims == weights.dims and query.dims[:2] == key.dims[:2]
+        if is_plain and (built := attention.as_operator(op, query, key, value, names.get("bias"), factor / divisor)):
+            return built
+    return None
+
+
+ATTENTION: list[Rule] = [(["MatMul"], _attention)]
 
 
 def _norm_parameters(op: Builder, node: Node) -> Value | None:

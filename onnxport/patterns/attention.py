@@ -45,6 +45,16 @@ def attention(
     return op.cast(result if sees is None else result * op.cast(sees, result.dtype), dtype)
 
 
+def as_operator(op: Builder, query: Value, key: Value, value: Value, bias: Value | None, scale: float) -> Value | None:
+    """The plain formula as ONNX's Attention, if that gives the same. A bias that hides a whole row would not."""
+    is_safe = bias is None or (bias.is_constant and bool((np.abs(bias.array) < 1e30).any(-1).all()))
+    return (
+        _operator(op, query, key, value, bias, False, scale)
+        if is_safe and _fits_operator(op, query, key, value, scale)
+        else None
+    )
+
+
 def _as_bias(op: Builder, mask: Value, dtype: dtypes.DType) -> Value:
     return op.Where(mask, op.constant(0, dtype), -np.inf) if mask.dtype == dtypes.BOOL else op.cast(mask, dtype)
 

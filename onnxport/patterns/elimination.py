@@ -168,6 +168,13 @@ def cholesky(op: Builder, a: Value) -> Value:
     return indexing.band(op, steps(op, op.dim(a, -1), step, [a])[0], None, 0)
 
 
+def cholesky_or_nan(op: Builder, a: Value) -> Value:
+    """A matrix without a factor gives NaN throughout its lower triangle."""
+    factor = cholesky(op, a)
+    exists = reductions.all_of(op, op.Greater(indexing.diagonal(op, factor), 0), [-1], keep=True)
+    return indexing.band(op, op.Where(shapes.unsqueeze(op, exists, -1), factor, float("nan")), None, 0)
+
+
 def solve_cholesky(op: Builder, factor: Value, b: Value) -> Value:
     """`x` with `factor @ factor.T @ x == b`."""
     return solve_triangular(op, shapes.swap_axes(op, factor), solve_triangular(op, factor, b, lower=True), lower=False)

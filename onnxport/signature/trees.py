@@ -9,6 +9,16 @@ from typing import Any
 
 Path = tuple[int | str, ...]
 
+Opened = tuple[list[tuple[Any, Any]], Callable[[list[Any]], Any]]
+"""A container's keys and children, and a function that makes one like it from other children."""
+
+OPENERS: list[Callable[[Any], Opened | None]] = []
+"""For a framework's own containers."""
+
+
+def _opened(tree: Any) -> Opened | None:
+    return next(filter(None, (opener(tree) for opener in OPENERS)), None)
+
 
 def _children(tree: Any) -> list[tuple[int | str, Any]] | None:
     if isinstance(tree, Mapping):
@@ -17,7 +27,7 @@ def _children(tree: Any) -> list[tuple[int | str, Any]] | None:
         return list(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
     if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         return [(field.name, getattr(tree, field.name)) for field in dataclasses.fields(tree)]
-    return None
+    return opened[0] if tree is not None and (opened := _opened(tree)) else None
 
 
 def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -41,6 +51,8 @@ def mapped(tree: Any, function: Callable[[Any], Any]) -> Any:
         return type(tree)(*items.values()) if hasattr(tree, "_fields") else tuple(items.values())
     if isinstance(tree, Mapping) and not isinstance(tree, MutableMapping):
         return items
+    if not isinstance(tree, Mapping) and not dataclasses.is_dataclass(tree) and (opened := _opened(tree)):
+        return opened[1](list(items.values()))
     rebuilt = copy.copy(tree)
     for key, item in items.items():
         if isinstance(rebuilt, MutableMapping):

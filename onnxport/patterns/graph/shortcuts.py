@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from onnxport import dtypes
 from onnxport.dtypes import DType
+from onnxport.patterns.graph import schemas
 from onnxport.patterns.graph.value import Value
 
 if TYPE_CHECKING:
@@ -66,6 +67,15 @@ def _undoes(op_type: str) -> Callable[..., Value | None]:
         return inner.operands[0] if inner and inner.operands[-1] is axes else None
 
     return rule
+
+
+def _keep_reduced(op: Builder, x: Value, axes: Value) -> Value | None:
+    inner = x.made_by(*schemas.REDUCTIONS)
+    return (
+        op.emit(inner.op_type, *inner.operands, keepdims=1)[0]
+        if inner and inner.operands[-1] is axes and not inner.attrs.get("keepdims", 1)
+        else None
+    )
 
 
 def _shape(op: Builder, x: Value, start: int = 0, end: int | None = None) -> Value | None:
@@ -140,6 +150,6 @@ SHORTCUTS: dict[str, Callable[..., Value | None]] = {
     "Squeeze": _undoes("Unsqueeze"),
     "Sub": _sub,
     "Transpose": _transpose,
-    "Unsqueeze": _undoes("Squeeze"),
+    "Unsqueeze": lambda op, x, axes: _undoes("Squeeze")(op, x, axes) or _keep_reduced(op, x, axes),
     "Where": _where,
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxport.exporters.precision import in_float64
 from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES
-from onnxport.patterns import complex_functions, elimination, indexing, linear, matrices, orthogonal, reductions, shapes
+from onnxport.patterns import complex_functions, elimination, linear, matrices, orthogonal, shapes
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Builder, Value
 
@@ -15,13 +15,6 @@ def _adjoint(op: Builder, a: Value, adjoint: bool) -> Value:
 
 def _complex_adjoint(op: Builder, a: Complex, adjoint: bool) -> Complex:
     return complex_functions.adjoint(op, a) if adjoint else a
-
-
-def _cholesky(op: Builder, a: Value) -> Value:
-    """A matrix without a factor gives NaN throughout its lower triangle."""
-    factor = elimination.cholesky(op, a)
-    exists = reductions.all_of(op, op.Greater(indexing.diagonal(op, factor), 0), [-1], keep=True)
-    return indexing.band(op, op.Where(shapes.unsqueeze(op, exists, -1), factor, float("nan")), None, 0)
 
 
 def _lu(op: Builder, a: Value) -> list[Value]:
@@ -50,7 +43,7 @@ RULES.add(
         "MatrixSolveLs": _least_squares,
         "MatrixDeterminant": elimination.determinant,
         "LogMatrixDeterminant": elimination.log_determinant,
-        "Cholesky": _cholesky,
+        "Cholesky": elimination.cholesky_or_nan,
         "Lu": _lu,
         "Qr": lambda op, a, full_matrices: orthogonal.qr(op, a, full=full_matrices),
         "SelfAdjointEigV2": lambda op, a, compute_v: orthogonal.eigenvalues(op, a),

@@ -1,0 +1,1 @@
+"""JAX: functions, and Flax, Equinox and Keras models."""
