@@ -11,6 +11,7 @@ from torch import nn
 
 import onnxport
 from onnxport import RoundTripError
+from onnxport.registry import USER_RULES
 from onnxport.roundtrip.comparison import Difference, Tolerance
 
 
@@ -129,10 +130,10 @@ def test_a_random_op_is_named_and_the_other_outputs_are_compared():
         onnxport.export(model, torch.ones(3))
 
 
-def test_float64_in_float32_is_named():
-    model = nn.ConvTranspose1d(2, 2, 2).double()
-    notes = onnxport.export(model.eval(), torch.randn(1, 2, 5, dtype=torch.float64)).report.notes
-    assert any("float64 ConvTranspose" in note and "computed in float32" in note for note in notes)
+def test_float64_in_float32_is_named(monkeypatch):
+    monkeypatch.setitem(USER_RULES, "aten::relu", lambda op, x: op.ThresholdedRelu(x, alpha=0.0))
+    (note,) = onnxport.export(lambda x: x.relu(), torch.randn(5, dtype=torch.float64)).report.notes
+    assert note.startswith("onnxruntime has no float64 ThresholdedRelu, so aten::relu at test_comparison.py")
 
 
 @pytest.fixture(scope="module")
@@ -191,3 +192,14 @@ def test_the_lowest_number_as_a_mask_excuses_nothing():
 
     with pytest.raises(RoundTripError, match="probe: example"):
         onnxport.export(model, (torch.randn(2, 3), torch.tensor([[torch.finfo().min], [0]])))
+
+
+def test_a_cast_that_the_framework_leaves_undefined_is_no_fault():
+    assert onnxport.export(lambda x: tf.cast(x * 255, tf.uint8), tf.constant(np.abs(rnd(5, 37)) % 1)).report.ok
+
+
+def test_a_nearly_singular_probe_is_no_fault_and_a_wrong_inverse_is():
+    matrices = torch.randn(8, 4, 4)
+    assert onnxport.export(torch.linalg.inv, matrices).report.ok
+    with pytest.raises(RoundTripError):
+        onnxport.export(lambda a: torch.linalg.inv(a.mT if onnxport.is_exporting() else a), matrices)

@@ -139,15 +139,16 @@ class Lowering:
         )
 
     def _checked(self, origin: Origin, operands: Any, built: Any, expected: Sequence[Type]) -> list[Any]:
-        """Hold a rule's results to what the framework says. It may leave out the last ones, or give None."""
+        """Hold a rule's results to what the framework says. For one that it lacks, it gives None or a `NoPattern`."""
         results = list(built) if type(built) in (list, tuple) else [built]
         if len(results) > len(expected):
             raise NoPattern(f"its pattern gives {len(results)} results, and the op {len(expected)}")
         checked: list[Any] = []
         for position, wanted in enumerate(expected):
             result = results[position] if position < len(results) else None
-            if result is None:
-                checked += self.missing(origin, operands, [wanted], f"its result number {position} is not implemented")
+            if result is None or isinstance(result, NoPattern):
+                reason = str(result or f"its result number {position} is not implemented")
+                checked += self.missing(origin, operands, [wanted], reason)
                 continue
             if wanted.dtype == OPAQUE:
                 checked.append(result)

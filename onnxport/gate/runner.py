@@ -34,16 +34,16 @@ class Runner:
 
     def run(self, job: Job) -> Outcome:
         start = time.monotonic()
-        with tempfile.TemporaryDirectory(prefix="onnxport-", ignore_cleanup_errors=True) as folder:
-            with self._watching(job.memory_mb) as exceeded:
-                try:
-                    self._count_modules()  # a new worker's start is not on the model's time
-                    self._process.send("check", job, Path(folder))
-                    outcome: Outcome = self._process.receive(job.timeout)
-                except Failed as failure:
-                    cause = f"the model used more than {job.memory_mb:g} MB" if exceeded.is_set() else str(failure)
-                    cause += _place(Path(folder, "stack"))
-                    outcome = Outcome(job.name, "timed out" if isinstance(failure, TimedOut) else "crashed", cause)
+        scratch = tempfile.TemporaryDirectory(prefix="onnxport-", ignore_cleanup_errors=True)
+        with scratch as folder, self._watching(job.memory_mb) as exceeded:
+            try:
+                self._count_modules()  # a new worker's start is not on the model's time
+                self._process.send("check", job, Path(folder))
+                outcome: Outcome = self._process.receive(job.timeout)
+            except Failed as failure:
+                cause = f"the model used more than {job.memory_mb:g} MB" if exceeded.is_set() else str(failure)
+                cause += _place(Path(folder, "stack"))
+                outcome = Outcome(job.name, "timed out" if isinstance(failure, TimedOut) else "crashed", cause)
         outcome.seconds = time.monotonic() - start
         if outcome.status == "crashed" or self._has_grown():
             self.stop()

@@ -195,7 +195,8 @@ class RoundTrip:
             bool(np.all(d.gap <= _BARELY * d.allowed)) if d.want.itemsize > 2 else not d.wrong.any()
             for d in differences
         ]
-        return any(is_flat) if floats else bool(pairs) and all(is_flat) and self.file.has_layers
+        may_hide = self.file.has_layers or not self.file.upstream(self.session.outputs) & self.file.inputs.keys()
+        return may_hide and (any(is_flat) if floats else bool(pairs) and all(is_flat))
 
     def _compare_inner_values(self) -> None:
         if len(self.pair) < 2 or any(self.random):

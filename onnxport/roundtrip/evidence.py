@@ -2,7 +2,8 @@
 
 The model is run again with the result of each inexact op moved by a few units in the last place. A difference
 from the file is excused only in the elements that this moves as far. Inputs and exact results stay as they
-are, so a wrong rule for ties or halves is not excused.
+are, so a wrong rule for ties or halves is not excused. Only in a model that factorises a matrix are the inputs
+moved too.
 """
 
 from __future__ import annotations
@@ -24,6 +25,9 @@ _STRENGTHS = (4, 8, 16, 16, 16, 32, 32, 32, 64, 64)
 _PAIRS_FOR_ALL = 3
 """The later pairs are run only if these have explained most of the difference."""
 
+_REMEMBERED = 16
+"""How many of the latest results are kept, for a cast to look at its operand."""
+
 _HALF_STRETCH = 1.5
 """16-bit results always move by their own last place."""
 
@@ -32,9 +36,11 @@ _SMOOTH_LIMIT = 16
 
 _KINDS = {
     "squashing": "^sigmoid silu gelu erfc$ ^[sc]?elu mish lstm gru rnn glu hards sin$ cos$",
-    "reduction": "(?<!ein)sum mean avg native_layer_norm native_group_norm trace",
-    "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum norm var std attention layer$ fft linalg matrix "
-    "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$",
+    "reduction": "fft stft (?<!ein)sum mean avg native_layer_norm native_group_norm trace",
+    "sum": "matmul mm$ mv$ dot linear conv(?!ert) einsum norm var std attention layer$ linalg matrix "
+    "cholesky cubic resize(?!nearest) sampler dist log_?softmax _add$ scatternd scatteradd while cond scan if$ call$ "
+    "adjust hsv scaleandtranslate projective upsample_(bi|tri|lin) _aa$ ^lu ^qr$ geqrf ormqr svd "
+    "inverse det$ solve eig",
     "rounded": "softmax softsign to_copy ^cast$",
     "exact": "input abs neg relu clamp clip hardtanh threshold max min sort topk kthvalue median where select fill "
     "floor ceil round rint trunc sign mod$ remainder cat stack pack split slice index gather scatter embedding pad "
@@ -42,6 +48,11 @@ _KINDS = {
     "band diag onehot full zeros ones scalar lift detach unique space shuffle unfold",
 }
 """How an op rounds, by parts of its name in any framework. The first match counts, and the default is `rounded`."""
+
+_FACTORISING = re.compile(
+    r"(?i)linalg_(?!vector|cross)|cholesky|solve|inverse|determinant|svd|eig|(^|:)(lu|qr|geqrf|ormqr)$"
+)
+"""These round as if their operand had been moved, which a nearly singular matrix magnifies without limit."""
 
 
 @cache
@@ -61,21 +72,39 @@ class _Disturber:
     def __init__(self, seed: int, strength: float) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
         self.scales: list[float] = []
+        self.latest: dict[int, np.ndarray] = {}
         self.terms = 0.0
         """The scale of what the current op reads."""
         self.shuffles_ties, self.saw_half = strength > 0, False
+        self.saw_factorisation = False
         self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
         self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
     def __call__(self, origin: Origin, sources: Sequence[int], value: np.ndarray) -> np.ndarray | None:
+        self.saw_factorisation |= bool(_FACTORISING.search(origin.op))
         kind, dtype = _kind(origin.op), dtypes.PARTS.get(dtypes.of(value), dtypes.of(value))
         self.scales.append(_typical(value) if dtype in dtypes.FLOATS else 0.0)
+        operand = self.latest.get(sources[0]) if sources else None
+        self.latest[len(self.scales) - 1] = value
+        self.latest.pop(len(self.scales) - 1 - _REMEMBERED, None)
+        if dtype in dtypes.INTEGERS and operand is not None and re.search("(?i)^cast$|_to_copy", origin.op):
+            return self._undefined(operand, value)
         if kind == "exact" or dtype not in dtypes.FLOATS or not value.size:
             return None
         self.terms = max((self.scales[source] for source in sources), default=0.0)
         if value.dtype.kind == "c":
             return self._moved(value.real, kind) + 1j * self._moved(value.imag, kind)
         return self._moved(value, kind)
+
+    def _undefined(self, operand: np.ndarray, value: np.ndarray) -> np.ndarray | None:
+        """A float that does not fit an integer type may become anything, even within one TensorFlow kernel."""
+        if dtypes.of(operand) not in dtypes.FLOATS or self.strength < 0:
+            return None
+        limits = np.iinfo(value.dtype)
+        return np.where((limits.min - 1 < as_float(operand)) & (as_float(operand) < limits.max + 1), value, ~value)
+
+    def moved_inputs(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [self._moved(x, "sum") if dtypes.of(x) in dtypes.FLOATS and x.size else x for x in arrays]
 
     def _moved(self, value: np.ndarray, kind: str) -> np.ndarray:
         dtype, wide = dtypes.of(value), np.atleast_1d(as_float(value))
@@ -87,7 +116,7 @@ class _Disturber:
             # 16-bit ops compute in float32 and round once, so more than that one rounding cannot differ.
             step = size * (float(dtype.eps) * (min(1, 1.5 / abs(self.strength)) if is_half else 1))
             if kind == "sum":  # its terms may be larger than it is
-                np.add(step, unit * self.scales[-1], out=step, where=size > 0)
+                np.add(step, unit * _typical(wide), out=step, where=size > 0)
             elif kind == "reduction":
                 step += unit * self.terms
             elif kind == "squashing":  # computed from a number near 1
@@ -131,14 +160,14 @@ def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict
 
     for difference in (d for d in differences.values() if d.is_float and d.has_same_type):
         difference.excuse(_overflows_early(difference.got, difference.want))
-    at_first = remaining()
+    at_first, moves_inputs = remaining(), False
     for seed, strength in enumerate(_STRENGTHS):
         is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)
         if not remaining() or is_hopeless:
             return
         disturbers = [_Disturber(seed, sign * strength) for sign in (1, -1)]
         try:
-            up, down = (reference(arrays, disturber) for disturber in disturbers)
+            up, down = (reference(each.moved_inputs(arrays) if moves_inputs else arrays, each) for each in disturbers)
         except Rejected:
             continue
         stretch = _HALF_STRETCH if disturbers[0].saw_half else max(1.05, _SMOOTH_LIMIT / (2 * strength))
@@ -148,3 +177,13 @@ def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict
             elif difference.has_same_type and up[position].shape == difference.want.shape:
                 reach = distance(up[position], down[position]) * stretch
                 difference.excuse((reach > 0) & (difference.gap <= difference.allowed + reach))
+                if moves_inputs:
+                    difference.excuse(_has_no_digits(up[position], difference.want))
+        moves_inputs = disturbers[0].saw_factorisation
+
+
+def _has_no_digits(moved: np.ndarray, want: np.ndarray) -> np.ndarray:
+    """Where rounding decides the whole value, as it does for the inverse of a singular matrix."""
+    if dtypes.of(want) not in dtypes.FLOATS:
+        return np.asarray(moved != want)
+    return np.asarray(distance(moved, want) > np.fmin(np.abs(moved), np.abs(want)) / 2)

@@ -22,6 +22,8 @@ from onnxport.roundtrip.sketches import Sketch, layouts, sketch
 _SAME = {"float64": 1e-9, "float16": 1e-2, "bfloat16": 5e-2}
 """The error up to which two tensors count as the same. Other dtypes take that of float32."""
 _SAME_FLOAT32 = 5e-5
+_UNDERFLOW = 1e-33
+"""Below this, float32 is about to lose digits."""
 
 
 @dataclass(eq=False)
@@ -100,7 +102,9 @@ def relative_error(got: np.ndarray, want: np.ndarray) -> np.ndarray:
     usual = np.where(size < 1e8 * np.maximum(np.min(size, -1, keepdims=True), 1), size, 0)  # not the fill of a mask
     with np.errstate(all="ignore"):
         gap = distance(*np.broadcast_arrays(got, want))
-        return np.asarray(np.max(np.where(gap > 0, gap / (size + np.mean(usual, -1, keepdims=True)), 0), -1))
+        return np.asarray(
+            np.max(np.where(gap > 0, gap / (size + np.mean(usual, -1, keepdims=True) + _UNDERFLOW), 0), -1)
+        )
 
 
 def in_model_layout(model: Step, file: Step) -> tuple[np.ndarray, int]:

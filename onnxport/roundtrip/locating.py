@@ -21,6 +21,7 @@ _LONGEST_FUSION = 16
 """No exporter merges a longer chain of ops into one."""
 
 _FAMILIES = {
+    "layer": "matmul|mm$|einsum|dot|linear|conv(?!ert)",
     "product": "matmul|mm$|einsum|attention|dot|linear",
     "reshape": "view|reshape|flatten|squeeze|expand_?dims",
     "selection": "relu|clamp|clip|hardtanh|^max|^min|where|select(v2)?$|masked|^abs",
@@ -153,6 +154,8 @@ def find_unseen(model: Sequence[Sequence[Step]], file: Sequence[Sequence[Step]])
     depth = Counter[Step]()
     for step in model_suspects:
         depth[step] = 1 + max((depth[source] for source in step.sources), default=0)
+    if not any(_is("layer", step) for step in model_suspects):  # such as another algorithm for the same result
+        return None
     parting = _parting(model_suspects, file_suspects)
     return parting if parting.model or max(depth.values(), default=0) > _LONGEST_FUSION else None
 
