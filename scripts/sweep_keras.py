@@ -4,7 +4,7 @@
 
 Each subject gives two cases: its usual dtype with a dynamic axis, and another dtype, chosen by the seed, with fixed
 shapes. `--every-dtype` takes all dtypes both ways. Results are appended to the file, and a second run goes on from
-there; a case that killed the process counts as unusable.
+there; a case that killed the process counts as unusable. With KERAS_BACKEND=jax, the cases run on JAX.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from keras_cases import SUBJECTS
 
 import onnxport
 
+ON_JAX = keras.backend.backend() == "jax"
 DTYPES = ["float32", "int32", "float64", "float16", "int64", "uint8", "int8", "bool"]
 TOLERANCES = {"float16": 2e-2, "float32": 2e-4, "float64": 1e-6}
 TRIALS = [("plain", 3), ("plain", 5), ("ties", 7), ("edges", 4), ("edges", 1)]
@@ -72,7 +73,8 @@ def _numbers(rng, shape, dtype, style, with_extremes):
 
 
 def expected(function, inputs):
-    results = [np.asarray(tf.convert_to_tensor(leaf)) for leaf in function(*map(tf.constant, inputs))]
+    tensor = keras.ops.convert_to_tensor if ON_JAX else tf.convert_to_tensor
+    results = [np.asarray(tensor(leaf)) for leaf in function(*map(tensor, inputs))]
     return [np.vectorize(bytes.decode, [object])(r) if r.dtype == object else r for r in results]
 
 
@@ -95,7 +97,12 @@ def prepare(subject, dtype, dynamic, seed):
         for weight in getattr(getattr(built, "layer", None), "trainable_weights", []):
             weight.assign(0.4 * rng.standard_normal(weight.shape))
         trials = [(drawn[0], expected(function, drawn[0]))]
-        tf.function(function, signature).get_concrete_function()
+        if ON_JAX:
+            import jax
+
+            jax.eval_shape(function, *drawn[0])
+        else:
+            tf.function(function, signature).get_concrete_function()
     except Exception as error:
         raise Skipped from error
     for inputs in drawn[1:]:
@@ -109,7 +116,7 @@ def prepare(subject, dtype, dynamic, seed):
 def export_with_onnxport(function, signature, example, path):
     dynamic = {i: {axis: "n" for axis, dim in enumerate(x.shape) if dim is None} for i, x in enumerate(signature)}
     names = [spec.name for spec in signature]
-    onnxport.export(function, tuple(example), path, framework="tensorflow", dynamic=dynamic, input_names=names)
+    onnxport.export(function, tuple(example), path, framework=keras.backend.backend(), dynamic=dynamic, input_names=names)
 
 
 def export_with_tf2onnx(function, signature, example, path):
