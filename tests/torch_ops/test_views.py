@@ -100,6 +100,7 @@ def test_strides_that_leave_the_input_are_refused(model, cause):
 
 def test_view_as_another_dtype():
     def model(x):
-        return x.view(torch.int32), x.view(torch.uint8), x.view(torch.int64), torch.hash_tensor(x, 0)
+        return x.view(torch.int32), x.view(torch.uint8), x.view(torch.int64)
 
     check_batches(check_torch, model, [(3, 4)])
+    check_torch(lambda x: torch.hash_tensor(x, 0), rnd(3, 4))
