@@ -223,6 +223,8 @@ CASES = {
             [
                 tf.sparse.add(sparse(x), sparse(x - 2)),
                 tf.sparse.add(sparse(x), x),
+                tf.sparse.maximum(sparse(x), sparse(x - 2)),
+                tf.sparse.split(sparse(x), 3, axis=1),
                 sparse(x) * X[0],
                 tf.sparse.sparse_dense_matmul(sparse(x), x, adjoint_a=True),
                 tf.sparse.reduce_sum(sparse(x), 0),
@@ -263,6 +265,35 @@ CASES = {
         lambda x: flat([ragged(x).to_tensor(), tf.ragged.boolean_mask(x, x[..., 0] > 0).to_sparse()]),
         rnd(3, 4, 2),
     ),
+    "ragged rows, one by one": (
+        lambda x, ids: flat(
+            [
+                tf.map_fn(tf.reduce_sum, ragged(x), fn_output_signature=tf.float32),
+                tf.map_fn(lambda row: row * 2, ragged(x)),
+                tf.map_fn(tf.range, ids % 5, fn_output_signature=tf.RaggedTensorSpec([None], tf.int32, 0)),
+            ]
+        ),
+        X,
+        IDS,
+    ),
+    "ragged to another shape": (
+        lambda x: tf.ragged.boolean_mask(x, x[..., 0] > 0).to_tensor(5, [2, 3, 4]),
+        rnd(3, 4, 2),
+    ),
+    "axes from inputs": (
+        lambda x, ids: [
+            tf.reduce_max(x, ids[-1] % 4 - 4),
+            tf.reduce_mean(x, [ids[-1] % 3, -1], keepdims=True),
+            tf.cumsum(x, ids[-1] % 4),
+            tf.argmin(x, ids[-1] % 4),
+            tf.expand_dims(x, ids[-1] % 5),
+            tf.linalg.diag_part(x, k=[-1, ids[-1] % 2]),
+        ],
+        rnd(5, 2, 3, 4),
+        IDS,
+    ),
+    "squeeze all": (lambda x: tf.squeeze(x[:, None]), X),
+    "gather whole": (lambda x: tf.gather_nd(x, tf.zeros([2, 0], "int32")), X),
     "encoded ragged": (lambda x: flat(tf.RaggedTensor._from_variant(ragged(x)._to_variant(True), tf.float32, 1, 0)), X),
 }
 

@@ -76,6 +76,10 @@ def test_integer_tables(keys):
     check_tf(lambda x: [static[x], mutable[x], static.size()], i64([5]), more=[[unseen]], dynamic={0: {0: "n"}})
 
 
+def test_table_made_in_the_model():
+    check_text(lambda x: tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["cat", "a,b"], [4, 5]), -1)[x])
+
+
 def test_hashes_of_integers_of_every_length():
     x = i64([0, -(2**63), 2**63 - 1, *(sign * (10**n + n) for n in range(19) for sign in (1, -1))])
     hashing, crossing = keras.layers.Hashing(1009), keras.layers.HashedCrossing(1009)

@@ -3,35 +3,35 @@
 from __future__ import annotations
 
 from onnxport.exporters.tensorflow.ops.table import RULES, zero
-from onnxport.patterns import diagonals, indexing, shapes
+from onnxport.patterns import control, diagonals, indexing, shapes
 from onnxport.patterns.diagonals import Band
-from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+from onnxport.patterns.graph import Builder, Size, Value
 
 
 def _band(op: Builder, k: Value | None, align: str) -> Band:
     """The ends of a single diagonal are one object."""
     low, *rest = [0] if k is None else op.sizes(k)
     high = low if not rest or rest[0] == low else rest[0]
-    if high is not low and not (isinstance(low, int) and isinstance(high, int)):
-        raise NoPattern("the rank depends on whether a band has one diagonal, which is only known at run time")
     return Band(low, high, align.startswith("RIGHT"), align.endswith("RIGHT"))
 
 
-def _packed(op: Builder, x: Value, band: Band) -> Value:
-    return shapes.unsqueeze(op, x, -2) if band.low is band.high else x
+def _is_single(op: Builder, band: Band) -> Value:
+    """One diagonal is packed without an axis for the diagonals."""
+    return op.constant(True) if band.low is band.high else op.Equal(band.low, band.high)
 
 
 @RULES("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3")
 def diag_part(op: Builder, x: Value, k: Value | None = None, padding: Value | None = None, align: str = "") -> Value:
     band = _band(op, k, align)
     packed = diagonals.pack(op, x, band, padding or op.constant(zero(x.dtype), x.dtype))
-    return shapes.squeeze(op, packed, [-2]) if band.low is band.high else packed
+    return control.cond(op, _is_single(op, band), lambda: [indexing.select(op, packed, -2, 0)], lambda: [packed])[0]
 
 
 @RULES("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
 def set_diag(op: Builder, x: Value, diagonal: Value, k: Value | None = None, align: str = "") -> Value:
     band = _band(op, k, align)
-    return diagonals.unpack(op, _packed(op, diagonal, band), band, op.dim(x, -2), op.dim(x, -1), x)
+    packed = shapes.unsqueeze(op, diagonal, -2) if diagonal.rank < x.rank else diagonal
+    return diagonals.unpack(op, packed, band, op.dim(x, -2), op.dim(x, -1), x)
 
 
 @RULES("MatrixDiagV2 MatrixDiagV3")
@@ -43,7 +43,12 @@ def matrix_diag(op: Builder, x: Value, k: Value, rows: Value, columns: Value, pa
     if given == [-1, -1]:
         least = [shapes.larger(op, *least)] * 2
     height, width = (shapes.larger(op, *pair) if pair[0] != -1 else pair[1] for pair in zip(given, least, strict=True))
-    return diagonals.unpack(op, _packed(op, x, band), band, height, width, padding)
+
+    def unpacked(packed: Value) -> list[Value]:
+        return [diagonals.unpack(op, packed, band, height, width, padding)]
+
+    is_single = op.constant(True) if x.rank == 1 else _is_single(op, band)
+    return control.cond(op, is_single, lambda: unpacked(shapes.unsqueeze(op, x, -2)), lambda: unpacked(x))[0]
 
 
 @RULES("MatrixDiag")

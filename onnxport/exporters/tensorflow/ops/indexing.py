@@ -138,6 +138,13 @@ def gather(op: Builder, x: Value, indices: Value, axis: Value, batch_dims: int) 
     return indexing.take(op, x, indices, integer(op, axis), batch_dims % indices.rank if batch_dims < 0 else batch_dims)
 
 
+@RULES("GatherNd")
+def gather_nd(op: Builder, x: Value, rows: Value) -> Value:
+    if rows.known_dims and rows.dims[-1] == 0:
+        return shapes.broadcast_to(op, x, [*op.shape(rows)[:-1], *op.shape(x)])
+    return indexing.take_nd(op, x, rows)
+
+
 @RULES("MatrixBandPart")
 def band_part(op: Builder, x: Value, below: Value, above: Value) -> Value:
     """A negative count keeps all."""
@@ -153,7 +160,6 @@ def _scatter(reduce: str | None) -> Rule:
 RULES.add(
     {
         "Gather": lambda op, x, indices: indexing.take(op, x, indices),
-        "GatherNd": lambda op, x, rows: indexing.take_nd(op, x, rows),
         "OneHot": lambda op, ids, depth, on, off, axis: indexing.one_hot(op, ids, op.size(depth), on, off, axis),
         "InplaceUpdate": lambda op, x, places, rows: scatter.put_slices(op, x, places, rows, 0),
         "InplaceAdd": lambda op, x, places, rows: scatter.put_slices(op, x, places, rows, 0, "add"),

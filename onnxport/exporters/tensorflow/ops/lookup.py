@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import tensorflow as tf
 
+from onnxport import dtypes
 from onnxport.dtypes import DType
 from onnxport.exporters.tensorflow import tensors
 from onnxport.exporters.tensorflow.ops.table import RULES
@@ -16,6 +17,9 @@ from onnxport.patterns.graph import Builder, NoPattern, Value
 def _contents(table: Resource, key_type: DType, value_type: DType) -> tuple[np.ndarray, np.ndarray]:
     """Sorted by key, so that the same table always gives the same file."""
     table.check()
+    if table.entries is not None:
+        keys, firsts = np.unique(table.entries[0], return_index=True)
+        return keys, table.entries[1][firsts]
     with tf.init_scope():
         keys, values = map(
             tensors.to_array,
@@ -47,8 +51,18 @@ def export(op: Builder, table: Resource, Tkeys: DType, Tvalues: DType) -> list[n
 @RULES("LookupTableSizeV2")
 def size(op: Builder, table: Resource) -> np.ndarray:
     table.check()
+    if table.entries is not None:
+        return np.array(np.unique(table.entries[0]).size)
     with tf.init_scope():
         return tensors.to_array(tf.raw_ops.LookupTableSizeV2(table_handle=table.handle))
+
+
+@RULES("LookupTableImportV2 InitializeTableV2")
+def fill(op: Builder, table: Resource, keys: Value, values: Value) -> None:
+    if keys.is_constant and values.is_constant and op.graph is table.graph:
+        table.entries = keys.array.astype(object) if keys.dtype == dtypes.STRING else keys.array, values.array
+    else:
+        table.spoil("it is filled at run time")
 
 
 @RULES("HashTableV2")
@@ -56,8 +70,6 @@ def shared_table(
     op: Builder, container: str, shared_name: str, use_node_name_sharing: bool, key_dtype: DType, value_dtype: DType
 ) -> Resource:
     """A graph may name a table that was filled before it runs."""
-    if not shared_name:
-        raise NoPattern("a table that is made inside the model has no contents yet: make it outside")
     with tf.init_scope():
         handle = tf.raw_ops.HashTableV2(
             key_dtype=tensors.to_dtype(key_dtype),

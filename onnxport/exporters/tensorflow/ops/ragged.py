@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from onnxport import dtypes
+from onnxport.dtypes import DType
+from onnxport.exporters.lowering import OPAQUE, Option, invoke
+from onnxport.exporters.tensorflow.ops import lists as _  # noqa: F401  (its rules are wrapped below)
 from onnxport.exporters.tensorflow.ops.sparse import parts
 from onnxport.exporters.tensorflow.ops.table import RULES
-from onnxport.patterns import reductions, scatter, segments, shapes, sparse
+from onnxport.patterns import lists, padding, reductions, scatter, segments, shapes, sparse
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
+from onnxport.patterns.lists import TensorList
 from onnxport.patterns.sparse import Sparse
+from onnxport.registry import Rule
 
 
 def _coordinates(op: Builder, row_lengths: Sequence[Value]) -> tuple[Value, list[Size]]:
@@ -47,13 +53,12 @@ def to_tensor(
     if any(new is not old for new, old in zip(whole, natural, strict=False)):
         x = sparse.kept(op, x, reductions.all_of(op, op.Less(indices, x.shape), [1]))
     dense = scatter.put_nd(op, shapes.broadcast_to(op, default, [*x.shape, *inner]), x.indices, x.values)
-    if any(
-        new != old
-        for new, old in zip(whole[outer:], inner, strict=True)
-        if isinstance(new, int) and isinstance(old, int)
-    ):
-        raise NoPattern("changing the length of an axis that is not ragged is not implemented")
-    return shapes.reshape(op, dense, whole)
+    if any(new != old for new, old in zip(whole[outer:], inner, strict=True)):
+        growth = [(0, new - old) for new, old in zip(whole[outer:], inner, strict=True)]
+        if default.numel != 1:
+            raise NoPattern("changing the length of an axis that is not ragged needs a scalar default")
+        dense = padding.pad(op, dense, growth, value=default)
+    return dense
 
 
 @RULES("RaggedTensorToSparse")
@@ -88,19 +93,51 @@ def ranges(op: Builder, starts: Value, stops: Value, deltas: Value) -> list[Valu
 
 
 class Encoded(NamedTuple):
-    """A ragged tensor inside a variant, or one for each of its rows."""
+    """A ragged tensor with ragged rows, inside a variant. Dense rows are a list instead, as `map_fn` needs them."""
 
     splits: list[Value]
     values: Value
 
 
 @RULES("RaggedTensorToVariant")
-def encode(op: Builder, splits: list[Value], values: Value, batched_input: bool) -> Encoded:
+def encode(op: Builder, splits: list[Value], values: Value, batched_input: bool) -> Encoded | TensorList | Value:
+    if not splits:
+        return lists.from_tensor(op, values) if batched_input else values
+    if batched_input and len(splits) == 1:
+        return lists.split(op, values, segments.lengths_of(op, splits[0]))
     return Encoded(splits, values)
 
 
 @RULES("RaggedTensorFromVariant")
-def decode(op: Builder, encoded: Encoded, input_ragged_rank: int, output_ragged_rank: int) -> list[Value]:
-    if not isinstance(encoded, Encoded) or len(encoded.splits) != output_ragged_rank:
-        raise NoPattern("only a ragged tensor that was encoded whole can be decoded, not one from a loop or an input")
-    return [*(op.cast(level, op.expected[0].dtype) for level in encoded.splits), encoded.values]
+def decode(op: Builder, encoded: Any, input_ragged_rank: int, output_ragged_rank: int) -> list[Value]:
+    if isinstance(encoded, TensorList):
+        values, counts = lists.concat(op, encoded)
+        encoded = Encoded([segments.splits_of(op, counts)], values)
+    splits, values = ([], encoded) if isinstance(encoded, Value) else encoded
+    if len(splits) != output_ragged_rank or values.dtype == OPAQUE:
+        raise NoPattern("only a ragged tensor that was encoded in the model can be decoded")
+    return [*(op.cast(level, op.expected[0].dtype) for level in splits), values]
+
+
+def _for_rows(op_type: str, rule: Rule) -> None:
+    """Use `rule` for a list of variants, whose elements are scalars to TensorFlow and rows here."""
+    usual = RULES[op_type]
+
+    def either(op: Builder, *operands: Any, element_dtype: DType, **attrs: Any) -> Any:
+        if element_dtype != OPAQUE:
+            attrs["element_dtype"] = element_dtype
+            return invoke(op, usual, operands, [Option(name, value, True) for name, value in attrs.items()])
+        if any(isinstance(operand, Encoded) for operand in operands):
+            raise NoPattern("a list of tensors that are themselves ragged is not implemented")
+        return rule(op, *operands)
+
+    RULES[op_type] = either
+
+
+_for_rows("TensorListReserve", lambda op, shape, count: TensorList(OPAQUE, op.size(count)))
+_for_rows("TensorListGetItem", lambda op, rows, index, shape: lists.read(op, rows, op.size(index)))
+_for_rows(
+    "TensorListSetItem", lambda op, rows, index, x: lists.write(op, replace(rows, dtype=x.dtype), op.size(index), x)
+)
+_for_rows("TensorListFromTensor", lambda op, rows, shape: rows)
+_for_rows("TensorListStack", lambda op, rows, shape: rows)

@@ -3,22 +3,42 @@
 from __future__ import annotations
 
 import functools
+import itertools
 
 from onnxport import dtypes
-from onnxport.exporters.tensorflow.ops.table import RULES, integer, integers, to_result
+from onnxport.exporters.tensorflow.ops.table import RULES, integers, on_axis, to_result
 from onnxport.patterns import arithmetic, cumulative, indexing, reductions, shapes, sorting
 from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.registry import Rule
 
 
 def _over_axes(pattern: Rule) -> Rule:
-    return lambda op, x, axes, keep_dims: pattern(op, x, integers(op, axes), keep_dims)
+    def rule(op: Builder, x: Value, axes: Value, keep_dims: bool) -> Value:
+        if all(isinstance(axis, int) for axis in op.sizes(axes)):
+            return pattern(op, x, integers(op, axes), keep_dims)
+        if axes.numel != 1:
+            return _over_any_axes(op, x, axes, keep_dims, pattern)
+        return on_axis(op, axes, x.rank, lambda axis: pattern(op, x, [axis], keep_dims))
+
+    return rule
+
+
+def _over_any_axes(op: Builder, x: Value, axes: Value, keep: bool, pattern: Rule) -> Value:
+    """A branch for each choice of axes. TensorFlow takes none twice."""
+    choices = list(itertools.combinations(range(x.rank), len(op.sizes(axes))))
+    is_chosen = op.Equal(sorting.sort(op, op.Mod(op.cast(axes, dtypes.INT64), x.rank))[0], choices)
+    choice = reductions.arg_extreme(op, reductions.all_of(op, is_chosen, [1]), 0)
+    return on_axis(op, choice, len(choices), lambda i: pattern(op, x, choices[i], keep))
 
 
 def _running(pattern: Rule) -> Rule:
-    return lambda op, x, axis, exclusive, reverse: pattern(
-        op, x, integer(op, axis), exclusive=exclusive, reverse=reverse
+    return lambda op, x, axis, exclusive, reverse: on_axis(
+        op, axis, x.rank, lambda axis: pattern(op, x, axis, exclusive=exclusive, reverse=reverse)
     )
+
+
+def _place_of_extreme(op: Builder, x: Value, axis: Value, smallest: bool = False) -> Value:
+    return to_result(op, on_axis(op, axis, x.rank, lambda axis: reductions.arg_extreme(op, x, axis, smallest=smallest)))
 
 
 RULES.add(
@@ -40,8 +60,8 @@ RULES.add(
 )
 RULES.add(
     {
-        "ArgMax": lambda op, x, axis: to_result(op, reductions.arg_extreme(op, x, integer(op, axis))),
-        "ArgMin": lambda op, x, axis: to_result(op, reductions.arg_extreme(op, x, integer(op, axis), smallest=True)),
+        "ArgMax": _place_of_extreme,
+        "ArgMin": functools.partial(_place_of_extreme, smallest=True),
         "L2Loss": lambda op, x: reductions.total(op, x * x) / 2,
         "LowerBound": lambda op, edges, values: to_result(op, sorting.search_sorted(op, edges, values)),
         "UpperBound": lambda op, edges, values: to_result(op, sorting.search_sorted(op, edges, values, right=True)),

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from onnxport.exporters.tensorflow.ops.table import RULES, integer, integers, pairs, to_result, with_channels_first
+from onnxport.exporters.tensorflow.ops.table import (
+    RULES,
+    integer,
+    integers,
+    on_axis,
+    pairs,
+    to_result,
+    with_channels_first,
+)
 from onnxport.patterns import blocks, indexing, padding, shapes
-from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns.graph import Builder, Type, Value
 
 RULES.add(
     {
         "Reshape": shapes.reshape_like,
-        "ExpandDims": lambda op, x, axis: shapes.unsqueeze(op, x, integer(op, axis)),
-        "Squeeze": lambda op, x, squeeze_dims: shapes.squeeze(op, x, squeeze_dims or None),
+        "ExpandDims": lambda op, x, axis: (
+            shapes.unsqueeze(op, x, integer(op, axis))
+            if x.known_dims is None
+            else on_axis(op, axis, x.rank + 1, lambda axis: shapes.unsqueeze(op, x, axis))
+        ),
         "BroadcastTo": lambda op, x, shape: shapes.broadcast_to(op, x, op.sizes(shape)),
         "BroadcastArgs": lambda op, a, b: to_result(op, shapes.broadcast_shapes(op, [op.sizes(a), op.sizes(b)])),
         "Transpose": lambda op, x, perm: shapes.transpose(op, x, integers(op, perm)),
@@ -34,6 +45,14 @@ RULES.add(
         ),
     }
 )
+
+
+@RULES("Squeeze")
+def squeeze(op: Builder, x: Value, squeeze_dims: list[int]) -> Value:
+    """With no axes named, the rank of the result depends on whether a dynamic axis is 1."""
+    if not squeeze_dims and x.numel is None:
+        return op.emit("Squeeze", x, outputs=[Type(x.dtype, None)])[0]
+    return shapes.squeeze(op, x, squeeze_dims or None)
 
 
 @RULES("DepthToSpace")

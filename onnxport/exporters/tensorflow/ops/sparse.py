@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from onnxport import dtypes
-from onnxport.exporters.tensorflow.ops.table import RULES, integers
+from onnxport.exporters.tensorflow.ops.table import RULES, integer, integers
 from onnxport.patterns import distinct, indexing, padding, reductions, scatter, segments, shapes, sparse
 from onnxport.patterns.graph import Builder, NoPattern, Value
 from onnxport.patterns.sparse import Sparse
@@ -60,6 +61,33 @@ def slice_(op: Builder, indices: Value, values: Value, shape: Value, start: Valu
     size, indices = op.Max(op.Min(size, shape - start), 0), indices - start
     inside = reductions.all_of(op, op.And(op.GreaterOrEqual(indices, 0), op.Less(indices, size)), [1])
     return parts(op, sparse.kept(op, _read(op, indices, values, size), inside))
+
+
+@RULES("SparseSplit")
+def split(op: Builder, axis: Value, indices: Value, values: Value, shape: Value, num_split: int) -> list[Value]:
+    """The first parts are longer, if the length does not divide."""
+    lengths, along = op.sizes(shape), integer(op, axis)
+    each, extra = lengths[along] // num_split, lengths[along] % num_split
+    starts = [each * i + shapes.smaller(op, i, extra) for i in range(num_split + 1)]
+    results = []
+    for start, stop in itertools.pairwise(starts):
+        corner, size = shapes.replaced([0] * len(lengths), along, start), shapes.replaced(lengths, along, stop - start)
+        results.append(slice_(op, indices, values, shape, op.tensor(corner), op.tensor(size)))
+    return [part for column in zip(*results, strict=True) for part in column]
+
+
+def _extreme(op_type: str) -> Rule:
+    def rule(op: Builder, *operands: Value) -> list[Value]:
+        a, b = _read(op, *operands[:3]), _read(op, *operands[3:])
+        zero_a, zero_b = (x._replace(values=shapes.fill_like(op, x.values, 0)) for x in (a, b))
+        pairs = [a, zero_b], [zero_a, b]
+        first, second = (sparse.merged(op, sparse.joined(op, pair, a.shape), "add") for pair in pairs)
+        return [first.indices, op.emit(op_type, first.values, second.values)[0]]
+
+    return rule
+
+
+RULES.add({"SparseSparseMaximum": _extreme("Max"), "SparseSparseMinimum": _extreme("Min")})
 
 
 @RULES("SparseAdd")

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnxport import dtypes
 from onnxport.exporters.lowering import OpTable
-from onnxport.patterns import shapes
+from onnxport.patterns import carrying, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 RULES = OpTable()
@@ -37,6 +37,14 @@ def integers(op: Builder, x: Value) -> list[int]:
 
 def integer(op: Builder, x: Value) -> int:
     return integers(op, x)[0]
+
+
+def on_axis(op: Builder, axis: Value, rank: int, function: Callable[[int], Value]) -> Value:
+    """`function(axis)`. An axis that is only known at run time gets a branch for each value."""
+    if isinstance(known := op.size(axis), int):
+        return function(known)
+    branches = [lambda i=i: [function(i)] for i in range(rank)]
+    return carrying.switch(op, op.Mod(known, rank), branches)[0]
 
 
 def pairs(op: Builder, x: Value) -> list[tuple[Size, Size]]:

@@ -24,9 +24,11 @@ class Resource:
     """A variable or a table that the traced function captured."""
 
     def __init__(self, handle: Any, label: str, graph: Any) -> None:
-        self.handle, self._label, self._graph = handle, label, graph
+        self.handle, self._label, self.graph = handle, label, graph
         self._value: Value | None = None
         self._problem = ""
+        self.entries: tuple[Any, Any] | None = None
+        """The keys and values that the graph has filled a table with."""
 
     def check(self) -> None:
         if self._problem:
@@ -44,7 +46,7 @@ class Resource:
     def assign(self, op: Builder, value: Value) -> None:
         if value.dtype in dtypes.INTEGERS and value.known_dims == (2,):  # the state of Keras's SeedGenerator
             WITH_GENERATOR.add(op)
-        if op.graph is self._graph:
+        if op.graph is self.graph:
             self._value, self._problem = value, ""
         else:
             self.spoil("it is assigned inside a branch or a loop")
