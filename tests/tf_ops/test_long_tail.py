@@ -277,7 +277,7 @@ CASES = {
         IDS,
     ),
     "ragged to another shape": (
-        lambda x: tf.ragged.boolean_mask(x, x[..., 0] > 0).to_tensor(5, [2, 3, 4]),
+        lambda x: tf.ragged.boolean_mask(x, x[..., 0] > 0).to_tensor(5, shape=[2, 3, 4]),
         rnd(3, 4, 2),
     ),
     "axes from inputs": (
@@ -292,6 +292,7 @@ CASES = {
         rnd(5, 2, 3, 4),
         IDS,
     ),
+    "image to bytes": (lambda x: tf.cast(x * 255, "uint8"), rnd(2, 8, 8, 3)),
     "squeeze all": (lambda x: tf.squeeze(x[:, None]), X),
     "gather whole": (lambda x: tf.gather_nd(x, tf.zeros([2, 0], "int32")), X),
     "encoded ragged": (lambda x: flat(tf.RaggedTensor._from_variant(ragged(x)._to_variant(True), tf.float32, 1, 0)), X),

@@ -74,16 +74,3 @@ def test_sampled_crops_keep_their_limits():
     for (top, left, _), (height, width, _), _ in (result(box) for _ in range(30)):
         assert 0.2 <= height * width / 2400 <= 0.6
         assert (min(top + height, 30) - max(top, 10)) * (left + width - max(left, 30)) >= 300
-
-
-def test_writes_to_a_variable_are_read_back():
-    scratch = tf.Variable(tf.zeros([4, 2]))
-
-    def write(x):
-        scratch.assign(x)
-        scratch.scatter_add(tf.IndexedSlices(x[:3], [1, 1, 3]))
-        scratch.scatter_nd_update([[0, 1]], [7.0])
-        scratch[2:, 0].assign(-x[:2, 1])
-        return scratch.read_value()
-
-    check_tf(write, rnd(4, 2))

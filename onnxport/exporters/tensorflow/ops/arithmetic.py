@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from onnxport import dtypes
-from onnxport.exporters.tensorflow.ops.table import RULES, to_result
+from onnxport.exporters.tensorflow.ops.table import RULES
 from onnxport.patterns import activations, arithmetic, bits, division, mantissa, shapes, special
 from onnxport.patterns.graph import Builder, Value
 
@@ -31,6 +31,23 @@ RULES.rename(
         "SelectV2": "Where",
     }
 )
+
+
+_LANES = 64
+
+
+@RULES("Cast")
+def cast(op: Builder, x: Value) -> Value:
+    """A float outside the range of an integer has no defined result.
+
+    For 8 and 16 bits, TensorFlow's vector code saturates, and its code for the remaining elements wraps, as
+    onnxruntime does. Where none remain, as in most images, the file saturates too.
+    """
+    dtype = op.expected[0].dtype
+    fixed = shapes.product(dim for dim in x.known_dims or () if isinstance(dim, int))
+    if x.is_float and dtype in dtypes.INTEGERS and dtype.bitwidth <= 16 and fixed % _LANES == 0:
+        x = op.Clip(op.cast(x, dtypes.INT32), dtype.min, dtype.max)
+    return op.cast(x, dtype)
 
 
 def _shift_count(op: Builder, count: Value) -> Value:
@@ -67,7 +84,6 @@ RULES.add(
         "LeftShift": lambda op, x, count: arithmetic.shift_left(op, x, _shift_count(op, count)),
         "RightShift": lambda op, x, count: arithmetic.shift_right(op, x, _shift_count(op, count)),
         "Select": lambda op, test, a, b: op.Where(shapes.unsqueeze(op, test, range(test.rank, a.rank)), a, b),
-        "Cast": to_result,
         "Bitcast": lambda op, x: bits.reinterpret(op, x, op.expected[0].dtype),
         "BitwiseAnd": bits.bitwise_and,
         "PopulationCount": bits.count_ones,

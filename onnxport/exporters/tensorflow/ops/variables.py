@@ -11,8 +11,8 @@ from onnxport import dtypes
 from onnxport.dtypes import DType
 from onnxport.exporters.tensorflow import tensors
 from onnxport.exporters.tensorflow.ops.indexing import strided_update
-from onnxport.exporters.tensorflow.ops.table import RULES, to_result
-from onnxport.patterns import indexing, scatter, shapes
+from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES, to_result
+from onnxport.patterns import complex, indexing, scatter, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Value
 from onnxport.registry import Rule
 
@@ -25,7 +25,7 @@ class Resource:
 
     def __init__(self, handle: Any, label: str, graph: Any) -> None:
         self.handle, self._label, self.graph = handle, label, graph
-        self._value: Value | None = None
+        self._value: Any = None
         self._problem = ""
         self.entries: tuple[Any, Any] | None = None
         """The keys and values that the graph has filled a table with."""
@@ -35,12 +35,12 @@ class Resource:
             name = f"variable {self._label!r}" if self._label else "a variable or table"
             raise NoPattern(f"{name} cannot be read: {self._problem}")
 
-    def read(self, op: Builder, dtype: DType) -> Value:
+    def read(self, op: Builder, dtype: DType) -> Any:
         self.check()
         if self._value is None:
             with tf.init_scope():
                 weight = tf.raw_ops.ReadVariableOp(resource=self.handle, dtype=tensors.to_dtype(dtype))
-            self._value = op.constant(tensors.to_array(weight), label=self._label)
+            self._value = complex.constant(op, tensors.to_array(weight), self._label)
         return self._value
 
     def assign(self, op: Builder, value: Value) -> None:
@@ -67,6 +67,7 @@ RULES.add(
         "VariableShape": lambda op, variable: to_result(op, tf.raw_ops.VariableShape(input=variable.handle).numpy()),
     }
 )
+COMPLEX_RULES.add({"ReadVariableOp": RULES["ReadVariableOp"]})
 
 
 def _in_place(update: Rule) -> Rule:
