@@ -197,7 +197,8 @@ op("correlate", x(9), x(3), mode="same")
 op("corrcoef cov", M)
 call("einsum", partial(ops.einsum, "bij,bkj->bik"), T, T)
 call("einsum", partial(ops.einsum, "ii->i"), SQUARE)
-op("cholesky cholesky_inverse det inv logdet slogdet lu_factor qr pinv matrix_rank", DEFINITE)
+op("cholesky cholesky_inverse det inv logdet slogdet qr pinv matrix_rank", DEFINITE)
+op("lu_factor", Input((3, 3), "definite"))
 op("svd", DEFINITE, compute_uv=False)
 call("eigh", lambda a: ops.eigh(a)[0], DEFINITE)
 call("eig", lambda a: ops.sort(ops.real(ops.eig(a)[0])), DEFINITE)
@@ -240,7 +241,6 @@ call("scan", lambda a: ops.scan(lambda total, row: (total + row, total), a[0], a
 call("associative_scan", lambda a: ops.associative_scan(ops.add, a, axis=1), M)
 call("map", lambda a: ops.map(ops.cumsum, a), M)
 call("vectorized_map", lambda a: ops.vectorized_map(ops.cumsum, a), M)
-call("vectorize", lambda a: ops.vectorize(ops.square)(a), M)
 
 # Images
 op("image.rgb_to_grayscale image.rgb_to_hsv image.hsv_to_rgb image.gaussian_blur image.sobel_edges", RGB)

@@ -116,7 +116,9 @@ def prepare(subject, dtype, dynamic, seed):
 def export_with_onnxport(function, signature, example, path):
     dynamic = {i: {axis: "n" for axis, dim in enumerate(x.shape) if dim is None} for i, x in enumerate(signature)}
     names = [spec.name for spec in signature]
-    onnxport.export(function, tuple(example), path, framework=keras.backend.backend(), dynamic=dynamic, input_names=names)
+    onnxport.export(
+        function, tuple(example), path, framework=keras.backend.backend(), dynamic=dynamic, input_names=names
+    )
 
 
 def export_with_tf2onnx(function, signature, example, path):

@@ -12,7 +12,7 @@ from onnxport.exporters.lowering import OPAQUE, Option, invoke
 from onnxport.exporters.tensorflow.ops import lists as _  # noqa: F401  (its rules are wrapped below)
 from onnxport.exporters.tensorflow.ops.sparse import parts
 from onnxport.exporters.tensorflow.ops.table import RULES
-from onnxport.patterns import lists, padding, reductions, scatter, segments, shapes, sparse
+from onnxport.patterns import lists, reductions, scatter, segments, shapes, sparse
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.lists import TensorList
 from onnxport.patterns.sparse import Sparse
@@ -53,11 +53,6 @@ def to_tensor(
     if any(new is not old for new, old in zip(whole, natural, strict=False)):
         x = sparse.kept(op, x, reductions.all_of(op, op.Less(indices, x.shape), [1]))
     dense = scatter.put_nd(op, shapes.broadcast_to(op, default, [*x.shape, *inner]), x.indices, x.values)
-    if any(new != old for new, old in zip(whole[outer:], inner, strict=True)):
-        growth = [(0, new - old) for new, old in zip(whole[outer:], inner, strict=True)]
-        if default.numel != 1:
-            raise NoPattern("changing the length of an axis that is not ragged needs a scalar default")
-        dense = padding.pad(op, dense, growth, value=default)
     return dense
 
 
