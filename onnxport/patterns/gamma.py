@@ -51,6 +51,13 @@ def _small_angle(op: Builder, x: Value) -> Value:
     return (x - op.Round(x)) * math.pi
 
 
+def sine_near_zeros(op: Builder, angle: Value) -> Value:
+    """The sine up to its sign. onnxruntime's is 0 at the float nearest to pi, so pi is taken off in three parts."""
+    turns, high = op.Round(angle / math.pi), float(np.float32(math.pi))
+    rest = angle - turns * high - turns * (math.pi - high) - turns * math.sin(math.pi)
+    return op.Sin(op.Where(op.Less(op.Abs(turns), 2**20), rest, angle))
+
+
 def lgamma(op: Builder, x: Value) -> Value:
     size = op.Abs(x)
     is_small = op.Less(size, _SHIFT)

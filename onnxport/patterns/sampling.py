@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from onnxport import dtypes
@@ -32,25 +32,30 @@ def _pixels(op: Builder, images: Value, which: Value, y: Value, x: Value, fill: 
     return values if fill is None else _filled(op, values, images, y, x, fill)
 
 
-def _sample(op: Builder, images: Value, which: Value, y: Value, x: Value, nearest: bool, fill: Value | None) -> Value:
+Blend = Callable[[Builder, Value, Callable[[Value], Value]], Value]
+"""From places on one axis and a way to read whole places, the values. The order of its arithmetic is TensorFlow's,
+since a result that is cut to an integer shows the last bit."""
+
+
+def _nearest(op: Builder, places: Value, read: Callable[[Value], Value]) -> Value:
+    whole = division.trunc(op, places)
+    return read(whole + division.trunc(op, 2 * (places - whole)))  # halves go away from 0
+
+
+def _by_difference(op: Builder, places: Value, read: Callable[[Value], Value]) -> Value:
+    low = read(op.Floor(places))
+    return low + (read(op.Ceil(places)) - low) * shapes.unsqueeze(op, places - op.Floor(places), -1)
+
+
+def _by_weights(op: Builder, places: Value, read: Callable[[Value], Value]) -> Value:
+    low, high = op.Floor(places), op.Floor(places) + 1
+    return shapes.unsqueeze(op, high - places, -1) * read(low) + shapes.unsqueeze(op, places - low, -1) * read(high)
+
+
+def _sample(op: Builder, images: Value, which: Value, y: Value, x: Value, blend: Blend, fill: Value | None) -> Value:
     """`which` has the image for each result, and `y` and `x` broadcast to `[results, height, width]`."""
     which = shapes.unsqueeze(op, op.cast(which, dtypes.INT64), [1, 2])
-    if nearest:
-        return _pixels(op, images, which, _rounded(op, y), _rounded(op, x), fill)
-
-    def blended(places: Value, low: Value, high: Value) -> Value:
-        return low + (high - low) * shapes.unsqueeze(op, op.cast(places - op.Floor(places), low.dtype), -1)
-
-    def along(row: Value) -> Value:
-        return blended(x, *(_pixels(op, images, which, row, column, fill) for column in (op.Floor(x), op.Ceil(x))))
-
-    return blended(y, along(op.Floor(y)), along(op.Ceil(y)))
-
-
-def _rounded(op: Builder, x: Value) -> Value:
-    """Halves go away from 0."""
-    whole = division.trunc(op, x)
-    return whole + division.trunc(op, 2 * (x - whole))
+    return blend(op, y, lambda row: blend(op, x, lambda column: _pixels(op, images, which, row, column, fill)))
 
 
 def crop_and_resize(
@@ -66,7 +71,8 @@ def crop_and_resize(
 
     y = shapes.unsqueeze(op, places(top, bottom, op.dim(images, 1), size[0]), 2)
     x = shapes.unsqueeze(op, places(left, right, op.dim(images, 2), size[1]), 1)
-    return _filled(op, _sample(op, images, which, y, x, nearest, None), images, y, x, op.constant(fill, images.dtype))
+    values = _sample(op, images, which, y, x, _nearest if nearest else _by_difference, None)
+    return _filled(op, values, images, y, x, op.constant(fill, images.dtype))
 
 
 def _brought_inside(op: Builder, places: Value, length: Size, border: Border) -> Value:
@@ -95,7 +101,9 @@ def project(
     depth = t[6] * columns + t[7] * rows + 1
     x = _brought_inside(op, (t[0] * columns + t[1] * rows + t[2]) / depth, op.dim(images, 2), border)
     y = _brought_inside(op, (t[3] * columns + t[4] * rows + t[5]) / depth, op.dim(images, 1), border)
-    values = _sample(op, images, shapes.arange(op, 0, op.dim(images, 0)), y, x, nearest, fill)
+    values = _sample(
+        op, images, shapes.arange(op, 0, op.dim(images, 0)), y, x, _nearest if nearest else _by_weights, fill
+    )
     return op.Where(shapes.unsqueeze(op, op.Equal(depth, 0), -1), fill, values)
 
 

@@ -32,9 +32,9 @@ def test_waves(name):
     assert_close(lambda x: getattr(special, name)(x), [np.append(POINTS / 3, [-6537, 83768])], "float32")
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
-def test_polygamma(order):
-    assert_close(lambda x: torch.polygamma(order, x), [np.append(POINTS / 5, [-2, -1])], "float32")
+@pytest.mark.parametrize(("order", "dtype"), [(1, "float32"), (1, "float64"), (2, "float32"), (3, "float64")])
+def test_polygamma(order, dtype):
+    assert_close(lambda x: torch.polygamma(order, x), [np.append(POINTS / 5, [-3, -2, -1])], dtype)
 
 
 @pytest.mark.parametrize(

@@ -136,22 +136,22 @@ def _rounding(op: Builder, a: Value) -> Value:
     return op.tensor(shapes.larger(op, *op.shape(a)[-2:]), dtypes.FLOAT64) * float(a.dtype.eps)
 
 
-def _cut(op: Builder, a: Value, atol: Any, rtol: Any, hermitian: bool) -> tuple[orthogonal.Singular, Value]:
-    absolute = op.tensor(0.0 if atol is None else atol, dtypes.FLOAT64)
-    relative = (
-        op.Where(op.Greater(absolute, 0), 0, _rounding(op, a)) if rtol is None else op.tensor(rtol, absolute.dtype)
-    )
-    a = op.cast(a, dtypes.FLOAT64)
-    parts = orthogonal.singular(op, elimination.symmetric(op, a) if hermitian else a)
-    return parts, orthogonal.significant(op, parts.values, absolute, relative)
+def _significant(op: Builder, a: Value, values: Value, atol: Any, rtol: Any) -> Value:
+    absolute = op.tensor(0.0 if atol is None else atol, values.dtype)
+    relative = op.Where(op.Greater(absolute, 0), 0, _rounding(op, a)) if rtol is None else op.tensor(rtol, values.dtype)
+    return orthogonal.significant(op, values, absolute, relative)
 
 
 def _pseudo_inverse(op: Builder, a: Value, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Value:
-    return op.cast(orthogonal.pseudo_inverse(op, *_cut(op, a, atol, rtol, hermitian)), a.dtype)
+    wide = op.cast(a, dtypes.FLOAT64)
+    parts = orthogonal.singular(op, elimination.symmetric(op, wide) if hermitian else wide)
+    return op.cast(orthogonal.pseudo_inverse(op, parts, _significant(op, a, parts.values, atol, rtol)), a.dtype)
 
 
 def _rank(op: Builder, a: Value, *, atol: Any, rtol: Any, hermitian: bool) -> Value:
-    return orthogonal.rank(op, _cut(op, a, atol, rtol, hermitian)[1])
+    wide = op.cast(a, dtypes.FLOAT64)
+    values = op.Abs(orthogonal.eigenvalues(op, wide)) if hermitian else _singular_values(op, wide)
+    return orthogonal.rank(op, _significant(op, a, values, atol, rtol))
 
 
 RULES.add(

@@ -31,7 +31,7 @@ def _trigamma(op: Builder, x: Value) -> Value:
     """With PyTorch's short series, and its rounding of the angle, which leaves the poles finite."""
     is_reflected = op.Less(x, 0.5)
     direct = gamma.zeta_of_positive(op, op.constant(2, x.dtype), op.Where(is_reflected, 1 - x, x), shift=6, terms=3)
-    sine = op.Sin(op.cast(arithmetic.widened(op, to_result(op, x)) * math.pi, x.dtype))
+    sine = gamma.sine_near_zeros(op, op.cast(arithmetic.widened(op, to_result(op, x)) * math.pi, x.dtype))
     return op.Where(is_reflected, math.pi**2 / (sine * sine) - direct, direct)
 
 
