@@ -88,19 +88,29 @@ def smoothing(op: Builder, have: Size, centres: Value, kernel: Kernel, stretch: 
     return Taps(_inside(op, op.Where(counts, places, centres), have), weights)  # an idle tap must not fetch a far NaN
 
 
-def averaging(op: Builder, have: Size, want: Size, step: Value) -> Taps:
-    """Output `i` is the mean from `i * step` to `(i + 1) * step`. The last pixel reaches as far as needed."""
+def integrating(op: Builder, have: Size, want: Size, step: Value) -> Taps:
+    """Output `i` is the integral from `i * step` to `(i + 1) * step`. The last pixel reaches as far as needed."""
     numbers = shapes.unsqueeze(op, shapes.arange(op, 0, want, dtype=step.dtype), 1)
     start, stop = numbers * step, (numbers + 1) * step
     places = _run(op, op.Floor(start), step)
     overlaps = op.Max(op.Min(places + 1, stop) - op.Max(places, start), 0)
-    return Taps(_inside(op, op.Where(op.Greater(overlaps, 0), places, start), have), overlaps / step)
+    overlaps = op.Where(op.And(op.Less(places, start), op.Greater(places + 1, stop)), step, overlaps)  # unrounded
+    return Taps(_inside(op, op.Where(op.Greater(overlaps, 0), places, start), have), overlaps)
+
+
+def _terms(op: Builder, x: Value, axis: int, taps: Taps) -> Value:
+    weights = shapes.unsqueeze(op, taps.weights, range(2, x.rank - axis + 1))
+    return indexing.take(op, op.cast(x, weights.dtype), taps.places, axis) * weights
 
 
 def apply(op: Builder, x: Value, axis: int, taps: Taps) -> Value:
-    weights = shapes.unsqueeze(op, taps.weights, range(2, x.rank - axis + 1))
-    terms = indexing.take(op, op.cast(x, weights.dtype), taps.places, axis) * weights
-    return op.cast(reductions.total(op, terms, [axis + 1]), x.dtype)
+    return op.cast(reductions.total(op, _terms(op, x, axis, taps), [axis + 1]), x.dtype)
+
+
+def apply_in_order(op: Builder, x: Value, axis: int, taps: Taps) -> Value:
+    """The terms are added one by one, so that the last bit is the framework's. It shows in an image of integers."""
+    running = op.CumSum(_terms(op, x, axis, taps), axis + 1)
+    return indexing.select(op, running, axis + 1, -1)
 
 
 def apply_to_bytes(op: Builder, x: Value, axis: int, taps: Taps) -> Value:

@@ -21,6 +21,10 @@ def test_older_grids(name):
     check_sizes(lambda x: [resize(images=x, size=[5, 12], align_corners=align) for align in (False, True)])
 
 
+def test_area_to_the_last_bit():
+    check_tf(lambda x: tf.image.resize(x, [5, 11], "area"), rnd(2, 8, 8, 3), exact=True)
+
+
 def test_translation():
     def moved(x):
         return tf.raw_ops.ScaleAndTranslate(

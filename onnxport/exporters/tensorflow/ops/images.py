@@ -54,15 +54,16 @@ def bicubic(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_
 
 @RULES("ResizeArea")
 def area(op: Builder, x: Value, size: Value, align_corners: bool) -> Value:
-    x = op.cast(x, dtypes.FLOAT32)
-    for axis, want in enumerate(op.sizes(size), 1):
+    x, steps = op.cast(x, dtypes.FLOAT32), []
+    for axis, want in reversed(list(enumerate(op.sizes(size), 1))):
         have = op.dim(x, axis)
         step = resize.spacing(op, have, want, "asymmetric", None, x.dtype)
         if align_corners:
             tied = resize.spacing(op, have, want, "align_corners", None, x.dtype)
             step = op.Where(op.Greater(shapes.smaller(op, have, want), 1), tied, step)
-        x = filters.apply(op, x, axis, filters.averaging(op, have, want, step))
-    return x
+        x = filters.apply_in_order(op, x, axis, filters.integrating(op, have, want, step))
+        steps.append(step)
+    return x * op.Reciprocal(steps[0] * steps[1])
 
 
 @RULES("ScaleAndTranslate")
