@@ -16,6 +16,8 @@ from returnn.config import Config, global_config_ctx
 from returnn.log import log
 from returnn.tf.network import TFNetwork
 
+import onnxport
+
 INPUTS = ["extern_data/placeholders/data/data:0", "extern_data/placeholders/data/data_dim0_size:0"]
 OUTPUTS = ["probs:0", "lengths:0"]
 LENGTHS = [[3, 7, 10], [1], [25, 0, 24, 23, 2]]
@@ -36,7 +38,7 @@ def batch(lengths):
     return [frames, np.array(lengths, np.int32)]
 
 
-def save(unit, folder, onnx_export=False):
+def save(unit, folder, outputs=OUTPUTS, onnx_export=False):
     """Writes the graph and the checkpoint, and returns RETURNN's results for `LENGTHS`."""
     config = Config({"extern_data": {"data": {"dim": 5}}, "onnx_export": onnx_export})
     with global_config_ctx(config), tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
@@ -51,7 +53,7 @@ def save(unit, folder, onnx_export=False):
         for weight in network.get_params_list():
             session.run(weight.assign(0.5 * rng.standard_normal(weight.shape)))
         network.save_params_to_file(str(folder / "model.001"), session)
-        return [session.run(OUTPUTS, dict(zip(INPUTS, batch(lengths), strict=True))) for lengths in LENGTHS]
+        return [session.run(outputs, dict(zip(INPUTS, batch(lengths), strict=True))) for lengths in LENGTHS]
 
 
 def check(unit, folder):
@@ -65,6 +67,7 @@ def check(unit, folder):
             got = session.run(None, dict(zip(["data", "data_len"], batch(lengths), strict=True)))
             np.testing.assert_allclose(got[0], probs, rtol=1e-5, atol=1e-6)
             np.testing.assert_array_equal(got[1], new_lengths)
+    assert onnxport.verify(folder / "model.001", path, input_tensors=INPUTS, output_tensors=OUTPUTS).ok
     loops = [node.op_type for node in onnx.load(path).graph.node if node.op_type in ("LSTM", "Loop")]
     first = session.run(None, dict(zip(["data", "data_len"], batch(LENGTHS[0]), strict=True)))[1]
     print(f"{unit}: agrees, as {' and '.join(loops)}. Lengths {LENGTHS[0]} give {first.tolist()}")
@@ -76,7 +79,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             check(unit, Path(folder))
     with tempfile.TemporaryDirectory() as folder:
-        lengths = save("standardlstm", Path(folder), onnx_export=True)[0][1]
+        lengths = save("standardlstm", Path(folder), "lengths:0", onnx_export=True)[0]
         print(f"With RETURNN's onnx_export option, TensorFlow itself gives {lengths.tolist()}")
 
 

@@ -1,5 +1,10 @@
 """The ways to write a Keras model."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -88,3 +93,10 @@ def test_sequential_model_built_by_its_first_call():
     model(rnd(4, 3))
     result = onnxport.export(model)
     assert_same(result(rnd(7, 3)), model(rnd(7, 3)).numpy())
+
+
+def test_torch_backend(tmp_path):
+    script = Path(__file__).with_name("keras_on_torch.py")
+    command, environment = [sys.executable, script, tmp_path / "model.keras"], os.environ | {"KERAS_BACKEND": "torch"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from commands import Converted, refusal, run
-from support import assert_same, rnd
+from support import assert_same, i64, rnd
 
 import onnxport
 
@@ -172,3 +172,16 @@ def test_old_control_flow_around_variables(tmp_path, resources):
         v1.enable_control_flow_v2()
     x, weight = rnd(5, 3), rnd(3, 3)
     assert_same(onnxport.export(path, output_tensors="y:0")(x), np.tanh(np.tanh(x @ weight @ weight) @ weight))
+
+
+def test_table_from_an_asset(tmp_path):
+    (tmp_path / "words.txt").write_text("red\ngreen\nblue\n")
+    with tf.Graph().as_default(), v1.Session() as session:
+        words = v1.placeholder(tf.string, [None], "words")
+        filling = tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1)
+        ids = v1.lookup.StaticHashTable(filling, -1).lookup(words)
+        v1.saved_model.simple_save(
+            session, str(tmp_path / "saved"), {"words": words}, {"ids": ids}, v1.tables_initializer()
+        )
+    (tmp_path / "words.txt").unlink()
+    assert_same(onnxport.export(tmp_path / "saved")(np.array(["blue", "pink", "red"])), i64([2, -1, 0]))

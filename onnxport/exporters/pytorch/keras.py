@@ -13,6 +13,7 @@ class Keras(Module):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.function = model.call
+        self.state.sets_mode = False  # Keras goes by the argument `training`
 
     def declared(self, given: Arguments | None) -> Arguments | None:
         return signatures.declared(self.target, given is not None, self.notes)

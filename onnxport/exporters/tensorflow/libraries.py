@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from collections.abc import Iterable
 from typing import Any
 
+import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 from onnxport.errors import UsageError
 from onnxport.exporters import frameworks
+
+_BUILD_LSTM = """
+from returnn.native_op import NativeLstm2
+from returnn.tf.native_op import OpDescription, OpMaker
+
+print(OpMaker(OpDescription.from_gen_base(NativeLstm2))._make_mod()._op_compiler.get_lib_filename())
+"""
 
 
 def require_ops(op_types: Iterable[str], source: object) -> None:
@@ -26,11 +36,12 @@ def require_ops(op_types: Iterable[str], source: object) -> None:
 
 
 def _load_returnn_lstm() -> None:
-    """RETURNN compiles its kernel on first use, and keeps it."""
-    from returnn import native_op
-    from returnn.tf.native_op import make_op
-
-    make_op(native_op.NativeLstm2)
+    """RETURNN compiles its kernel once. It does so in another process, as importing it switches eager mode off."""
+    done = subprocess.run([sys.executable, "-P", "-c", _BUILD_LSTM], capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise UsageError(f"RETURNN cannot build its LSTM kernel, for which it needs a C++ compiler: {cause}")
+    tf.load_op_library(done.stdout.splitlines()[-1])
 
 
 def ops_in(nodes: Iterable[Any], library: Any) -> set[str]:

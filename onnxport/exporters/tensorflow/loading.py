@@ -18,7 +18,7 @@ from onnxport.exporters import formats
 from onnxport.exporters.model import Model
 from onnxport.exporters.selection import Selection, bare
 from onnxport.exporters.sources import untrusted
-from onnxport.exporters.tensorflow import libraries, sessions
+from onnxport.exporters.tensorflow import libraries, sessions, state
 from onnxport.exporters.tensorflow import model as models
 from onnxport.exporters.tensorflow.graphdef import Graph
 from onnxport.exporters.tensorflow.sessions import Stored
@@ -28,6 +28,7 @@ from onnxport.signature.call import from_specs
 from onnxport.signature.declaring import not_dense
 
 
+@state.second_generation()
 def saved_model(path: Path, trust_code: bool, selection: Selection) -> Model:
     try:
         metas = loader_impl.parse_saved_model(str(path)).meta_graphs
@@ -133,6 +134,7 @@ def graph_file(path: Path, trust_code: bool, selection: Selection) -> Model:
     raise formats.damaged(path, "it is neither a whole GraphDef nor a whole MetaGraphDef")
 
 
+@state.second_generation()
 def graph(proto: Any, trust_code: bool, selection: Selection, path: Path | None = None) -> Model:
     selection.refuse_all_but("checkpoint")
     weights = formats.checkpoint_prefix(path) if path and path.suffix == ".meta" else None

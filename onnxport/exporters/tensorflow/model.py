@@ -104,7 +104,7 @@ class Function(Model):
         level = tf.get_logger().level
         try:
             tf.get_logger().setLevel("ERROR")  # each probe of a new size would warn of retracing
-            with state.generators_restored():
+            with state.second_generation(), state.generators_restored():
                 yield
         finally:
             tf.get_logger().setLevel(level)

@@ -12,9 +12,17 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
+from tensorflow.python.framework import tensor_shape
 from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 
 from onnxport.exporters.tensorflow import tensors
+
+
+@contextmanager
+def second_generation() -> Iterator[None]:
+    """Eager mode and plain shapes, also in a program that has switched to TensorFlow 1's behaviour, as RETURNN does."""
+    with context.eager_mode(), mock.patch.object(tensor_shape, "_TENSORSHAPE_V2_OVERRIDE", True):
+        yield
 
 
 @contextmanager
