@@ -95,11 +95,13 @@ def export(
             return delivery.run(subject, building.build(subject, axes, negotiable, opset, names, output_names), names)
 
         with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
+            if isinstance(dynamic, Mapping):
+                opened.model.aim_at(dynamic)
             while True:
                 try:
                     return attempt(opened)
                 except (TraceError, UnsupportedOpError, RoundTripError) as error:
-                    if opened.inputs is not None or dynamic is not None or not opened.model.retreat(error):
+                    if dynamic is not None or not opened.model.retreat(error):
                         raise
 
 
@@ -130,6 +132,7 @@ def verify(
         worker.start()
         file = OnnxFile.read(Path(onnx_path).expanduser().absolute())
         with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
+            opened.model.aim_at(verifying.dynamic_places(file))
             subject = opened.subject()
             try:
                 names = verifying.matched(subject.call.names, list(file.inputs), "input")

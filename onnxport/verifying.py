@@ -32,6 +32,13 @@ def matched(own: Sequence[str], offered: Sequence[str], kind: str) -> list[str |
     raise Mismatch(f"the file has the {kind}s {', '.join(offered) or 'none'}, and the model {', '.join(own) or 'none'}")
 
 
+def dynamic_places(file: OnnxFile) -> dict[str, list[int]]:
+    return {
+        name: [place for place, dim in enumerate(type_.dims or ()) if not isinstance(dim, int)]
+        for name, type_ in file.inputs.items()
+    }
+
+
 def claimed_axes(
     file: OnnxFile, inputs: Sequence[str | None], shapes: Sequence[Sequence[int]]
 ) -> list[dict[int, Axis]]:

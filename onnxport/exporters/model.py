@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -60,6 +60,9 @@ class Model(ABC):
     def adopt_signature(self, inputs: Any) -> bool:
         """Whether `inputs` describes tensors and holds none. It then takes the place of the model's own signature."""
         return False
+
+    def aim_at(self, dynamic: Mapping[Any, Collection[int]]) -> None:  # noqa: B027
+        """Learn which axes of which inputs will be dynamic, before a signature is guessed."""
 
     def retreat(self, error: ExportError) -> bool:
         """Give up a guessed part of the signature after a refusal. True if there is something less to try."""
