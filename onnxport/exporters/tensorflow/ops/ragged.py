@@ -52,8 +52,7 @@ def to_tensor(
     x = Sparse(indices, values, whole[:outer])
     if any(new is not old for new, old in zip(whole, natural, strict=False)):
         x = sparse.kept(op, x, reductions.all_of(op, op.Less(indices, x.shape), [1]))
-    dense = scatter.put_nd(op, shapes.broadcast_to(op, default, [*x.shape, *inner]), x.indices, x.values)
-    return dense
+    return scatter.put_nd(op, shapes.broadcast_to(op, default, [*x.shape, *inner]), x.indices, x.values)
 
 
 @RULES("RaggedTensorToSparse")
