@@ -75,6 +75,8 @@ def _in_place(update: Rule) -> Rule:
 
     def rule(op: Builder, variable: Resource, *operands: Value, **attrs: Any) -> None:
         try:
+            if attrs.get("bad_indices_policy") == "IGNORE":
+                raise NoPattern("ignoring indices that are out of range is not implemented")
             masks = {name: bits for name, bits in attrs.items() if name.endswith("_mask")}
             variable.assign(op, update(op, variable.read(op, operands[-1].dtype), *operands, **masks))
         except NoPattern as refusal:
