@@ -35,7 +35,7 @@ SMALL = {
     "num_experts_per_tok moe_k",
     1: "n_group topk_group first_k_dense_replace",
     1000: "vocab_size",
-    256: "image_size",
+    128: "image_size",
 }
 LIMITS = {name: limit for limit, names in SMALL.items() for name in names.split()}
 

@@ -138,6 +138,14 @@ def test_image_size_is_fixed_if_the_code_branches_on_it():
     result = onnxport.export(model)
     assert signature(result) == {"pixel_values": ["batch", 3, 16, 16]}
     assert "image size is fixed" in result.report.notes[0]
+    assert "modeling_swin.py" in result.report.notes[0]
+
+
+def test_explicit_axes_get_no_cache(tmp_path):
+    model, axes = build("GPT2LMHeadModel", **TEXT), {0: "rows", 1: "tokens"}
+    result = onnxport.export(model, path=tmp_path / "gpt2.onnx", dynamic={"input_ids": axes, "attention_mask": axes})
+    assert signature(result) == {"input_ids": ["rows", "tokens"], "attention_mask": ["rows", "tokens"]}
+    assert onnxport.verify(model, tmp_path / "gpt2.onnx").ok
 
 
 def test_recurrent_cache_is_left_out_with_a_note():

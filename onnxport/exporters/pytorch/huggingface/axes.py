@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
 
-from onnxport import dtypes
+import sympy
+import torch
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._sympy.functions import Mod, PythonMod
+
+from onnxport import dtypes, origin
+from onnxport.errors import TraceError
 from onnxport.exporters.model import Trace
 from onnxport.exporters.pytorch.huggingface import cache
 from onnxport.exporters.pytorch.huggingface.examples import Example
 from onnxport.signature.axes import Axis, Sizes
 from onnxport.signature.call import Spec
+
+_MAX_TERMS = 1000
 
 ALONG_SEQUENCE = frozenset("attention_mask bbox input_ids inputs_embeds position_ids token_type_ids".split())
 
@@ -50,3 +63,28 @@ def limits_below(failing: Sizes, trace: Trace) -> Sizes:
                 limits[name] = length
                 break
     return {name: limit for name, limit in limits.items() if limit > example[name]}
+
+
+@contextmanager
+def giving_up_early() -> Iterator[None]:
+    """Ends a trace at the first sign that it holds for some sizes only. With padding to whole windows at every layer,
+    it would otherwise take minutes."""
+    decide, evaluate = torch.SymBool.__bool__, ShapeEnv.evaluate_expr
+
+    def decide_unless_remainder(condition: torch.SymBool) -> bool:
+        caller = sys._getframe(1)
+        line = origin.user_line([(caller.f_code.co_filename, caller.f_lineno)])
+        if line and condition.node.expr.has(Mod, PythonMod):
+            raise TraceError(f"the code at {line} tests whether a size divides evenly")
+        return decide(condition)
+
+    def evaluate_unless_long(env: ShapeEnv, *args: Any, **kwargs: Any) -> Any:
+        if any(True for _ in itertools.islice(sympy.preorder_traversal(args[0]), _MAX_TERMS, None)):
+            raise TraceError("the formulas for its inner sizes grow too long")
+        return evaluate(env, *args, **kwargs)
+
+    with (
+        mock.patch.object(torch.SymBool, "__bool__", decide_unless_remainder),
+        mock.patch.object(ShapeEnv, "evaluate_expr", evaluate_unless_long),
+    ):
+        yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from onnxport.errors import ExportError, RoundTripError, TraceError, UsageError
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Results, Trace
 from onnxport.exporters.pytorch.huggingface import cache, loading
-from onnxport.exporters.pytorch.huggingface.axes import ALONG_SEQUENCE, limits_below, specs_of
+from onnxport.exporters.pytorch.huggingface.axes import ALONG_SEQUENCE, giving_up_early, limits_below, specs_of
 from onnxport.exporters.pytorch.huggingface.examples import BATCH, SEQUENCE, Example, Guesser
 from onnxport.exporters.pytorch.model import Module
 from onnxport.origin import describe
@@ -147,7 +148,8 @@ class Pretrained(Module):
     ) -> Trace:
         """A cache that is fixed at length 0 is of no use, and nor is an image size that we chose."""
         self.notes_before_trace = list(self.notes)
-        trace = self.last_trace = super().trace(lowering, call, arrays, axes, negotiable)
+        with giving_up_early() if negotiable and self._guessed_image_size() else nullcontext():
+            trace = self.last_trace = super().trace(lowering, call, arrays, axes, negotiable)
         needed = {"sequence", "past_sequence"} if any(map(cache.is_past, call.names)) else set()
         needed |= {"height", "width"} if self._guessed_image_size() else set()
         if fixed := sorted(needed & axes.free.keys() - trace.axes.free.keys()):
