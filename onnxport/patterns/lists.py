@@ -29,6 +29,7 @@ class Watch:
 @dataclass(frozen=True, eq=False)
 class TensorList:
     dtype: DType
+    """UNDEFINED until the first write, for elements that the framework gives no dtype."""
     length: Size
     element: Sequence[Size] | None = None
     """What is promised about the shape of an element: -1 for an unknown length, or None for an unknown rank."""
@@ -65,7 +66,7 @@ def promised(items: TensorList, element: Sequence[Size] | None) -> TensorList:
 
 def write(op: Builder, items: TensorList, index: Size, value: Value, *, grow: bool = False) -> TensorList:
     length = shapes.larger(op, items.length, index + 1) if grow else items.length
-    return replace(items, length=length, writes=(*items.writes, (index, value)))
+    return replace(items, dtype=value.dtype, length=length, writes=(*items.writes, (index, value)))
 
 
 def append(op: Builder, items: TensorList, value: Value) -> TensorList:
@@ -74,6 +75,7 @@ def append(op: Builder, items: TensorList, value: Value) -> TensorList:
 
 def write_all(op: Builder, items: TensorList, indices: Value, values: Value) -> TensorList:
     """Write each row of `values` at its index. Of several rows for one index, the last stays."""
+    items = replace(items, dtype=values.dtype)
     for index, value in items.writes:
         items = write_all(op, replace(items, writes=()), op.tensor([index], dtypes.INT64), op.Unsqueeze(value, [0]))
     indices, shape = op.cast(indices, dtypes.INT64), op.shape(values)[1:]
@@ -165,7 +167,7 @@ def to_tensors(op: Builder, items: TensorList, like: TensorList) -> list[Value]:
     """What holds a list in the form of `like`, for a branch or a loop to pass on."""
     if like.element is None:
         return [op.tensor(items.length, dtypes.INT64)]
-    items = settled(op, promised(items, like.element))
+    items = settled(op, promised(replace(items, dtype=like.dtype), like.element))
     assert items.rows is not None
     if like.is_uniform:
         return [op.declare(items.rows, [None, *like.element])]
@@ -183,11 +185,12 @@ def from_tensors(op: Builder, tensors: Sequence[Value], like: TensorList) -> Ten
 def common_form(a: TensorList, b: TensorList) -> TensorList:
     """An empty list that promises what both do, in numbers."""
     rank = b.rank if a.rank is None else a.rank
+    dtype = b.dtype if a.dtype == DType.UNDEFINED else a.dtype
     if rank is None:
-        return TensorList(a.dtype, 0)
+        return TensorList(dtype, 0)
     unknown = [-1] * rank
     pairs = zip(a.element or unknown, b.element or unknown, strict=True)
-    return TensorList(a.dtype, 0, [x if isinstance(x, int) and x == y else -1 for x, y in pairs])
+    return TensorList(dtype, 0, [x if isinstance(x, int) and x == y else -1 for x, y in pairs])
 
 
 def read(op: Builder, items: TensorList, index: Size) -> Value:

@@ -200,3 +200,21 @@ def test_an_op_without_a_pattern_is_named_inside_a_loop():
 
 def test_an_op_without_a_pattern_is_run_now_on_constants():
     check_tf(lambda x: x + tf.raw_ops.MatrixSquareRoot(input=f32([[4, 1], [1, 9]])), rnd(2, 2))
+
+
+def test_a_loop_over_constants_is_run_now():
+    def model(x):
+        return tf.transpose(x, tf.map_fn(lambda i: tf.cond(i >= 0, lambda: i, lambda: i + 3), i32([-1, 0, -2])))
+
+    assert set(op_counts(check_tf(tf.function(model), rnd(2, 3, 4)))) == {"Transpose"}
+
+
+def test_ragged_results():
+    def model(x):
+        return tf.map_fn(lambda row: row * 2, tf.ragged.boolean_mask(x, x > 0)).to_tensor()
+
+    check_tf(tf.function(model), rnd(4, 3), more=[[-rnd(4, 3)]])
+
+
+def test_sizes_that_depend_on_constants_are_known_now():
+    check_tf(lambda x: x + tf.cast(tf.squeeze(tf.where(i32([0, 3, 0, 1]))), x.dtype), rnd(2))

@@ -6,6 +6,7 @@ import functools
 import itertools
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import tensorflow as tf
@@ -77,13 +78,16 @@ class _Walker:
             return results if expected else []
 
         results = self.lowering.apply(origin, operands, expected, attempt, lambda: self._folded(operation, operands))
+        if any(isinstance(x, Value) and x.numel is None for x in results):  # such as the places of a constant's zeros
+            with suppress(NoPattern):
+                results = self._folded(operation, operands)
         if rule is None and not expected:  # it may write to a variable that is read later
             for resource in (operand for operand in operands if isinstance(operand, Resource)):
                 resource.spoil(f"{operation.type} has changed it, and that op has no pattern")
         return results
 
     def _folded(self, operation: Any, operands: Sequence[Any]) -> list[Any]:
-        """An op without a pattern is run by TensorFlow now, if it is a pure function of constants."""
+        """The results from TensorFlow itself, if the op is a pure function of constants."""
         is_constant = all(isinstance(operand, Value) and operand.is_constant for operand in operands)
         if not is_constant or not operands or not operations.is_pure(operation):
             raise NoPattern("")

@@ -10,6 +10,16 @@ from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES
 from onnxport.patterns import carrying, shapes
 from onnxport.patterns.carrying import Body
 from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns.lists import TensorList
+
+_MAX_ROUNDS_NOW = 16
+
+
+def _is_constant(item: Any) -> bool:
+    if isinstance(item, TensorList):
+        parts = [item.length, item.rows, item.extents, *(part for write in item.writes for part in write)]
+        return not item.watch and all(part.is_constant for part in parts if isinstance(part, Value))
+    return isinstance(item, Value) and item.is_constant
 
 
 def _truth(op: Builder, x: Value) -> Value:
@@ -26,6 +36,13 @@ def case(op: Builder, index: Value, operands: Sequence[Any], branches: Sequence[
 
 
 def while_(op: Builder, state: Sequence[Any], cond: Body, body: Body) -> list[Any]:
+    """A short loop over constants is run now. TensorFlow's own functions compute axes in such loops."""
+    for _ in range(_MAX_ROUNDS_NOW):
+        if not all(map(_is_constant, state)) or (goes_on := _truth(op, cond(*state)[0]).scalar) is None:
+            break
+        if not goes_on:
+            return list(state)
+        state = body(*state)
     return carrying.while_loop(op, lambda *now: _truth(op, cond(*now)[0]), body, state)
 
 
