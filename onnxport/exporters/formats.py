@@ -11,12 +11,13 @@ from onnxport.errors import UsageError
 
 FACTORY_HINT = "write a function that builds the model and returns it with an example, and pass file.py:function"
 _SOURCES = (
-    "a SavedModel folder, .keras, .h5, a GraphDef, a checkpoint's .meta, .tflite, .pt2, a Hugging Face folder, "
-    "hf:NAME or file.py:factory"
+    "a SavedModel folder, .keras, .h5, a GraphDef, a checkpoint's .meta, .tflite, .pt2, .mindir, "
+    "a Hugging Face folder, hf:NAME or file.py:factory"
 )
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$")
 GRAPH_AS_TEXT = re.compile(rb"(\s|#.*\n)*(node|library|versions|meta_info_def|graph_def)\s*:?\s*[{<]")
+_MINDIR_START = re.compile(rb"\x0a.[\d.]*\x12\x09MindSpore", re.DOTALL)
 _GRAPH_FIELDS = (b"\x0a", b"\x12", b"\x22")
 """The first byte of a binary GraphDef or MetaGraphDef is the tag of one of its fields."""
 
@@ -33,6 +34,7 @@ GRAPH = Format("tensorflow", "loading", "graph_file", takes_selection=True)
 TFLITE = Format("tensorflow", "lite", "load", takes_selection=True)
 KERAS = Format("keras", "files", "load")
 TORCH = Format("pytorch", "loading", "torch_file")
+MINDIR = Format("mindspore", "loading", "load")
 HUGGING_FACE = Format("pytorch", "huggingface", "load")
 
 
@@ -87,6 +89,8 @@ def _of_file(path: Path) -> Format:
             return KERAS if "config.json" in archive.namelist() else TORCH
     if start.startswith(b"\x89HDF"):
         return KERAS
+    if _MINDIR_START.match(start):
+        return MINDIR
     if start[4:8] == b"TFL3":
         return TFLITE
     if path.suffix not in (".safetensors", ".py"):

@@ -1,0 +1,1 @@
+"""MindSpore, through MindIR. Reading and rewriting a graph work without MindSpore installed."""
