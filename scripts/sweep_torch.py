@@ -172,11 +172,17 @@ def grown(tensors, inputs):
         yield x
 
 
+def from_runtime(value):
+    if value.data_type() == "tensor(bfloat16)":
+        return torch.from_dlpack(value)
+    array = value.numpy()
+    return torch.tensor(array.view(array.dtype.name))  # NumPy has two uint64 types, and PyTorch knows one
+
+
 def run_file(session, tensors):
     feeds = {declared.name: as_array(x) for declared, x in zip(session.get_inputs(), tensors, strict=True)}
     values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in feeds.items()}
-    results = session.run_with_ort_values(None, values)
-    return [torch.from_dlpack(x) if x.data_type() == "tensor(bfloat16)" else torch.tensor(x.numpy()) for x in results]
+    return [from_runtime(value) for value in session.run_with_ort_values(None, values)]
 
 
 def assert_same(results, expected):
