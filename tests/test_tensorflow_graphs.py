@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 from commands import Converted, refusal, run
 from support import assert_same, i64, rnd
+from tensorflow.python.eager import context
 
 import onnxport
 
@@ -103,6 +104,7 @@ def test_mistakes(stored, tmp_path):
     folder = stored[0]
     assert "name them with --outputs" in refusal(tmp_path, folder / "run")
     assert "Close names: logits:0" in refusal(tmp_path, folder / "frozen.pb", "--outputs", "logit:0")
+    assert "That node gives logits:0" in refusal(tmp_path, folder / "frozen.pb", "--outputs", "logits:1")
     assert "also need x:0" in refusal(tmp_path, folder / "frozen.pb", "--inputs", "scale:0")
     assert "only for the path of a SavedModel" in refusal(tmp_path, folder / "frozen.pb", "--tag", "serve")
     assert "Check the shapes" in refusal(tmp_path, folder / "frozen.pb", "--inputs", "x:0[1,2]")
@@ -142,6 +144,41 @@ def test_state(tmp_path, resources):
     path = saved(tmp_path, build)
     assert_same(onnxport.export(path, output_tensors="writes:0")(rnd(2)), -rnd(2))
     assert "keeps state between calls: it changes calls" in refusal(tmp_path, path, "--outputs", "reads:0", status=1)
+
+
+def test_saver_in_a_graph_knows_the_names_in_the_checkpoint(tmp_path):
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        weight, average = v1.Variable(2.0, name="weight"), v1.Variable(3.0, name="average")
+        tf.multiply(v1.placeholder(tf.float32, [2], "x"), weight, name="y")
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver({"average": weight})
+        v1.train.write_graph(graph, str(tmp_path), "graph.pbtxt")
+        v1.train.Saver([weight, average]).save(session, str(tmp_path / "model"))
+    result = onnxport.export(tmp_path / "graph.pbtxt", checkpoint=tmp_path / "model")
+    assert_same(result(rnd(2)), 3 * rnd(2))
+
+
+def test_graphs_whose_functions_have_the_same_names():
+    with tf.Graph().as_default() as graph:
+        x = v1.placeholder(tf.float32, [None], "x")
+        tf.identity(tf.cond(tf.size(x) > 1, lambda: x * 2, lambda: -x), "y")
+    first, second = graph.as_graph_def(), graph.as_graph_def()
+    for function in second.library.function:
+        for node in function.node_def:
+            node.op = {"Mul": "Sub"}.get(node.op, node.op)
+    assert_same(onnxport.export(first)(rnd(3)), rnd(3) * 2)
+    assert_same(onnxport.export(second)(rnd(3)), rnd(3) - 2)
+
+
+def test_program_that_has_switched_eager_mode_off(stored):
+    folder, _, logits = stored
+    v1.disable_v2_tensorshape()
+    try:
+        with context.graph_mode():
+            result = onnxport.export(folder / "saved")
+    finally:
+        v1.enable_v2_tensorshape()
+    assert_same(result(IMAGES), logits)
 
 
 def test_only_the_needed_ops_must_be_trusted(tmp_path):

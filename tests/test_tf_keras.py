@@ -37,6 +37,12 @@ def test_files(model, tmp_path, name):
     assert_same(dict(zip(file.outputs, file(*INPUTS), strict=True))["score"], model(INPUTS)[1].numpy())
 
 
+def test_mixed_precision():
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((3,)), layers.Dense(4, "relu", dtype="mixed_float16")])
+    assert_same(onnxport.export(model)(rnd(5, 3)), model(rnd(5, 3)).numpy())
+
+
 def test_models_built_by_their_first_call():
     class Subclassed(keras.Model):
         def __init__(self):

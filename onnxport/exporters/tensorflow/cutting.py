@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -15,6 +16,7 @@ TABLES = frozenset("HashTableV2 MutableHashTableV2".split())
 TABLE_INITIALISERS = frozenset("InitializeTableV2 InitializeTableFromTextFileV2 LookupTableImportV2".split())
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
 
+_NUMBERS = itertools.count()
 _WITHOUT_REFERENCES = {
     "Assign": "Identity",
     "AssignAdd": "AddV2",
@@ -115,6 +117,7 @@ class Nodes:
             node.input[:] = [name for name in node.input if name in kept or not name.startswith("^")]
             if node.op in _WITHOUT_REFERENCES:
                 _drop_reference(node)
+        _rename_functions(part)
         return part
 
 
@@ -133,6 +136,21 @@ def _drop_reference(node: Any) -> None:
     for name in {"use_locking", "validate_shape", "dtype", "shape"} & set(node.attr):
         del node.attr[name]
     node.op = _WITHOUT_REFERENCES[node.op]
+
+
+def _rename_functions(graph_def: Any) -> None:
+    """Eager functions share one namespace, in which another model may have taken the same names."""
+    functions, number = graph_def.library.function, next(_NUMBERS)
+    names = {function.signature.name: f"{function.signature.name}_onnxport_{number}" for function in functions}
+    graph_def.library.ClearField("gradient")
+    graph_def.library.ClearField("registered_gradients")
+    for function in functions:
+        function.signature.name = names[function.signature.name]
+    for node in itertools.chain(graph_def.node, *(function.node_def for function in functions)) if names else ():
+        node.op = names.get(node.op, node.op)
+        for value in node.attr.values():
+            for callee in [value.func] if value.HasField("func") else value.list.func:
+                callee.name = names.get(callee.name, callee.name)
 
 
 def _listed(names: list[str]) -> str:

@@ -84,8 +84,17 @@ def _collected(meta: Any, key: str) -> list[str]:
     return list(meta.collection_def[key].node_list.value) if key in meta.collection_def else []
 
 
-def _saver(meta: Any) -> Any:
-    return meta.saver_def if meta.saver_def.restore_op_name else None
+def _saver(proto: Any) -> Any:
+    """A graph that was written without its SaverDef may still hold the saver's nodes."""
+    if hasattr(proto, "saver_def") and proto.saver_def.restore_op_name:
+        return proto.saver_def
+    names = {node.name for node in getattr(proto, "graph_def", proto).node}
+    scopes = [name.removesuffix("restore_all") for name in names if name.endswith("/restore_all")]
+    if len(scopes) != 1 or f"{scopes[0]}Const" not in names:
+        return None
+    return tf.compat.v1.train.SaverDef(
+        restore_op_name=f"{scopes[0]}restore_all", filename_tensor_name=f"{scopes[0]}Const:0"
+    )
 
 
 def _tensor_names(infos: Mapping[str, Any]) -> dict[str, str]:
@@ -142,6 +151,7 @@ def graph(proto: Any, trust_code: bool, selection: Selection, path: Path | None 
         weights = formats.checkpoint_prefix(Path(selection.checkpoint).expanduser())
         if weights is None:
             raise UsageError(f"{selection.checkpoint} is no checkpoint: no .index file goes with it")
-    saver = _saver(proto) if hasattr(proto, "saver_def") else None
-    stored = Stored(getattr(proto, "graph_def", proto), path or "the graph", weights, saver, is_trusted=trust_code)
+    stored = Stored(
+        getattr(proto, "graph_def", proto), path or "the graph", weights, _saver(proto), is_trusted=trust_code
+    )
     return Graph(stored, selection)

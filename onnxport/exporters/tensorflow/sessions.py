@@ -60,6 +60,8 @@ class Session:
         self.keeps_shapes = not any(_loosens(nodes.by_name[node_name(name)], inputs[name]) for name in inputs)
         """Whether the shapes that the graph notes for its tensors still hold."""
         self.graph = _imported(nodes.graph_of(imported, self.keeps_shapes), inputs, stored.source)
+        for name in [*inputs, *outputs]:
+            _require_tensor(self.graph, name)
         self._session = tf.compat.v1.Session(graph=self.graph)
         with self.graph.as_default():
             self._reads = {name: _read(self.graph.get_operation_by_name(name)) for name in self.variables}
@@ -138,6 +140,12 @@ class Session:
             written = {name: old for name, old in before.items() if state.differs(old, after[name])}
             changed.update(written)
             self._assign(written)
+
+
+def _require_tensor(graph: Any, name: str) -> None:
+    offered = [tensor.name for tensor in graph.get_operation_by_name(node_name(name)).outputs]
+    if name not in offered:
+        raise UsageError(f"the graph has no tensor {name!r}. That node gives {', '.join(offered) or 'no tensor'}")
 
 
 def _read(variable: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -50,12 +51,14 @@ class Journal:
     """Notes each variable's value when a model first touches it, wherever the model keeps the variable."""
 
     def __init__(self) -> None:
+        self._thread = threading.get_ident()
         self._before: dict[int, tuple[Any, np.ndarray]] = {}
         self.created: dict[int, Any] = {}
         """The variables that the model built during the run. They keep their values."""
 
     def note(self, variables: Iterable[Any]) -> None:
-        for variable in variables if tf.executing_eagerly() else ():
+        is_ours = threading.get_ident() == self._thread  # what another thread does to its own model must stay
+        for variable in variables if is_ours and tf.executing_eagerly() else ():
             handle = getattr(variable, "_handle", None)
             if isinstance(handle, tf.__internal__.EagerTensor) and id(handle) not in self._before:
                 with suppress(tf.errors.OpError):  # not initialised yet
