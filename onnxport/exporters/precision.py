@@ -8,7 +8,7 @@ from typing import Any
 from onnxport import dtypes
 from onnxport.patterns import complex
 from onnxport.patterns.complex import Complex
-from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns.graph import Builder, NoPattern, Value
 from onnxport.registry import Rule
 
 
@@ -19,8 +19,8 @@ def _widened(op: Builder, x: Any) -> Any:
 
 
 def _narrowed(op: Builder, x: Any, dtype: dtypes.DType) -> Any:
-    if x is None:
-        return None
+    if x is None or isinstance(x, NoPattern):
+        return x
     return complex.of(op, x, dtype) if isinstance(x, Complex) else op.cast(x, dtype)
 
 

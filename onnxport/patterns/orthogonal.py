@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from onnxport import dtypes
-from onnxport.patterns import control, elimination, indexing, linear, reductions, shapes, sorting
+from onnxport.patterns import control, elimination, indexing, linear, reductions, shapes, signs, sorting
 from onnxport.patterns.elimination import column, places, row, steps
-from onnxport.patterns.graph import Builder, Size, Value
+from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 _MAX_SWEEPS = 60
 """Rotations converge quadratically, in about ten sweeps. This only ends a loop that rounding keeps alive."""
@@ -115,10 +115,16 @@ def _noise(op: Builder, a: Value) -> Value:
     return op.Sqrt(reductions.total(op, a * a, [-2, -1], keep=True)) * (_ROUNDING / 8)
 
 
-def eigenvalues(op: Builder, a: Value) -> Value:
-    """Of the symmetric matrix with this lower triangle, rising."""
+def _ordered(op: Builder, x: Value, order: Value) -> Value:
+    """The columns that `order` names."""
+    chosen = shapes.broadcast_to(op, shapes.unsqueeze(op, order, -2), [*op.shape(x)[:-1], op.dim(order, -1)])
+    return indexing.take_along(op, x, chosen, -1)
+
+
+def eigen(op: Builder, a: Value) -> list[Value]:
+    """The rising eigenvalues of the symmetric matrix with this lower triangle, and its eigenvectors as columns."""
     if 0 in a.dims:
-        return indexing.diagonal(op, a)
+        return [indexing.diagonal(op, a), a]
     a = elimination.symmetric(op, a)
     noise, (rows, columns) = _noise(op, a), places(op, a)
 
@@ -129,7 +135,13 @@ def eigenvalues(op: Builder, a: Value) -> Value:
         tie = picked(a, partners)
         return picked(a, columns), (tie + indexing.take(op, tie, partners, -1)) / 2, noise
 
-    return sorting.sort(op, indexing.diagonal(op, _rotate(op, a, couplings, both_sides=True)[0]))[0]
+    turned, vectors = _rotate(op, a, couplings, both_sides=True)
+    values, order = sorting.sort(op, indexing.diagonal(op, turned))
+    return [values, *signs.marked(op, [_ordered(op, vectors, order)])]
+
+
+def eigenvalues(op: Builder, a: Value) -> Value:
+    return eigen(op, a)[0]
 
 
 class Singular(NamedTuple):
@@ -156,12 +168,18 @@ def singular(op: Builder, a: Value) -> Singular:
 
     scaled, right = _rotate(op, a, couplings, both_sides=False)
     values, order = sorting.top_k(op, op.Sqrt(reductions.total(op, scaled * scaled, [-2])), count)
+    return Singular(_ordered(op, scaled, order), values, _ordered(op, right, order))
 
-    def ordered(x: Value) -> Value:
-        chosen = shapes.broadcast_to(op, shapes.unsqueeze(op, order, -2), [*op.shape(x)[:-1], count])
-        return indexing.take_along(op, x, chosen, -1)
 
-    return Singular(ordered(scaled), values, ordered(right))
+def svd(op: Builder, a: Value, *, full: bool = False) -> tuple[Value | NoPattern, Value, Value | NoPattern]:
+    """`U, S, V` with `a == (U * S) @ V.T`. Reflections give `U`, so that it is orthonormal where a value is 0."""
+    scaled, values, right = singular(op, a)
+    left, lengths = qr(op, scaled)
+    left = op.Where(op.Less(shapes.unsqueeze(op, indexing.diagonal(op, lengths), -2), 0), -left, left)
+    pair = [left, right] if 0 in a.dims else signs.marked(op, [left, right])
+    arbitrary = NoPattern("the vectors that fill a full matrix are arbitrary: pass full_matrices=False")
+    u, v = (arbitrary if full and x.dims[-1] != x.dims[-2] else x for x in pair)
+    return u, values, v
 
 
 def significant(op: Builder, values: Value, absolute: Value, relative: Value) -> Value:

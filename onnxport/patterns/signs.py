@@ -37,20 +37,19 @@ _NONE: _Factors = frozenset()
 
 def marked(op: Builder, vectors: Sequence[Value]) -> list[Value]:
     """Matrices in each of which column `k` has the same unknown sign."""
-    attrs = {"formula": lambda op, x: x, "source": vectors[0]}
-    return [op.add_node(_MARK, [x], dict(attrs), [x.tensor_type], domain=DEFERRED)[0] for x in vectors]
+    return [op.add_node(_MARK, [x], {"source": vectors[0]}, [x.tensor_type], domain=DEFERRED)[0] for x in vectors]
 
 
 def unproven(op: Builder) -> list[Node]:
-    """A mark of each factorisation whose signs may reach a result."""
+    """A mark of each factorisation whose signs may reach a result. All other marks are bypassed."""
     factors: dict[Value, _Factors] = {}
-    marks: dict[Value, Node] = {}
+    marks: list[Node] = []
     failed: set[Value] = set()
     for node in cast(Sequence[Node], op.graph.all_nodes()):
         given = [factors.get(x, _NONE) for x in node.operands] if factors else []
         result: _Factors | None = _NONE
         if node.op_type == _MARK:
-            marks.setdefault(node.attrs["source"], node)
+            marks.append(node)
             result = frozenset({_Factor(node.attrs["source"], (*range(-node.results[0].rank, -2), -1))})
         elif any(given):
             result = _carried(node, given)
@@ -58,7 +57,10 @@ def unproven(op: Builder) -> list[Node]:
             failed.update(factor.source for each in (*given, result or _NONE) for factor in each)
         elif result:
             factors[node.results[0]] = result
-    return [node for source, node in marks.items() if source in failed]
+    for mark in marks:
+        if mark.attrs["source"] not in failed:
+            mark.results[0].replace_all_uses_with(mark.operands[0])
+    return list({mark.attrs["source"]: mark for mark in marks if mark.attrs["source"] in failed}.values())
 
 
 def _moved(factors: _Factors, place: Callable[[int], int]) -> _Factors:
@@ -88,7 +90,7 @@ def _carried(node: Node, given: list[_Factors]) -> _Factors | None:
         case "Slice" if len(node.operands) > 3 and node.operands[3].is_constant:
             return frozenset(_sliced(node, factor) for factor in given[0])
         case "MatMul" if all(x.rank > 1 for x in node.operands):
-            return _multiplied(*node.operands[:2], given)
+            return _multiplied(node.operands[0], node.operands[1], given)
     return None
 
 

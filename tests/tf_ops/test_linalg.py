@@ -20,6 +20,7 @@ FUNCTIONS = {
     "least squares": lambda a: [
         tf.raw_ops.MatrixSolveLs(matrix=a[..., :2], rhs=a, l2_regularizer=0.5, fast=fast) for fast in (True, False)
     ],
+    "pseudo-inverse": lambda a: linalg.pinv(a[..., :2]),
     "complex": lambda a: linalg.inv(tf.complex(a, tf.sin(a)), adjoint=True),
 }
 

@@ -86,7 +86,45 @@ def test_complex_matrix():
     check_torch(several, regular(3, 3), rnd(3, 3, seed=1))
 
 
-@pytest.mark.parametrize("function", [linalg.svd, linalg.eigh])
-def test_vectors_of_unknown_sign_are_refused(function):
-    with pytest.raises(onnxport.UnsupportedOpError):
-        onnxport.export(lambda a: function(a), (torch.eye(3),))
+def rebuilt(a):
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    return u @ torch.diag_embed(s.tanh()) @ vh, (u * s.unsqueeze(-2)) @ vh, (u[..., :2] * s[..., None, :2]) @ vh[:, :2]
+
+
+def nearest_rotation(a):
+    u, _, v = torch.svd(a)
+    turn = torch.stack([torch.ones(2), torch.ones(2), linalg.det(u @ v.mT)], -1)
+    return (u * turn.unsqueeze(-2)) @ v.mT
+
+
+def whitening(a):
+    values, vectors = linalg.eigh(definite(a))
+    return (vectors * values.rsqrt().unsqueeze(-2)) @ vectors.mT
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"), [(rebuilt, (6, 3)), (rebuilt, (3, 6)), (nearest_rotation, (3, 3)), (whitening, (5, 5))]
+)
+def test_vectors_whose_signs_cancel(function, shape):
+    check_torch(function, rnd(2, *shape))
+
+
+def test_rotation_of_a_flat_shape():
+    check_torch(nearest_rotation, rnd(2, 3, 3) * f32([1, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda u, v: u,
+        lambda u, v: u @ v,
+        lambda u, v: u.mT @ v,
+        lambda u, v: u[:1] @ v[1:].mT,
+        lambda u, v: u[..., :2] @ v[..., 1:].mT,
+        lambda u, v: u @ v.flip(0).mT,
+        lambda u, v: (u + 1) @ v.mT,
+    ],
+)
+def test_vectors_whose_signs_matter_are_refused(use):
+    with pytest.raises(onnxport.UnsupportedOpError, match="signs"):
+        onnxport.export(lambda a: use(*torch.svd(a)[::2]), (torch.ones(2, 3, 3),), validate=False)

@@ -1,4 +1,4 @@
-"""Linear algebra. Eigenvectors and singular vectors are left out, since no formula gives them LAPACK's signs."""
+"""Linear algebra."""
 
 from __future__ import annotations
 
@@ -123,8 +123,14 @@ def _ormqr(op: Builder, a: Value, scales: Value, b: Value, left: bool, transpose
     return _flipped(op, product, not left)
 
 
-def _eigenvalues(op: Builder, a: Value, triangle: str, compute_v: bool = True) -> Value:
-    return orthogonal.eigenvalues(op, _flipped(op, a, triangle.upper() == "U"))
+def _eigen(op: Builder, a: Value, triangle: str, compute_v: bool = True) -> list[Value]:
+    values, vectors = orthogonal.eigen(op, _flipped(op, a, triangle.upper() == "U"))
+    return [values, vectors if compute_v else op.constant([])]
+
+
+def _svd(op: Builder, a: Value, full: bool, compute_uv: bool = True, *, driver: str | None) -> list[Any]:
+    u, values, v = orthogonal.svd(op, a, full=full)
+    return [u, values, _flipped(op, v, isinstance(v, Value))] if compute_uv else [None, values]
 
 
 def _singular_values(op: Builder, a: Value, *, driver: str | None = None) -> Value:
@@ -183,9 +189,9 @@ RULES.add(
         "geqrf": orthogonal.householder,
         "linalg_householder_product": _householder_product,
         "ormqr": _ormqr,
-        "linalg_eigvalsh linalg_eigh _linalg_eigh": _eigenvalues,
+        "linalg_eigvalsh linalg_eigh _linalg_eigh": _eigen,
         "linalg_svdvals": _singular_values,
-        "linalg_svd _linalg_svd svd": lambda op, a, *_, driver=None: [None, _singular_values(op, a)],
+        "linalg_svd _linalg_svd": _svd,
         "linalg_matrix_exp matrix_exp": matrices.exponential,
     },
     in_float64,

@@ -1,12 +1,16 @@
-"""Linear algebra. Eigenvectors and singular vectors are left out, since no formula gives them Eigen's signs."""
+"""Linear algebra."""
 
 from __future__ import annotations
+
+import functools
+from typing import Any
 
 from onnxport.exporters.precision import in_float64
 from onnxport.exporters.tensorflow.ops.table import COMPLEX_RULES, RULES
 from onnxport.patterns import complex_functions, elimination, linear, matrices, orthogonal, shapes
 from onnxport.patterns.complex import Complex
-from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns.graph import Builder, NoPattern, Value
+from onnxport.registry import Rule
 
 
 def _adjoint(op: Builder, a: Value, adjoint: bool) -> Value:
@@ -33,6 +37,24 @@ def _least_squares(op: Builder, a: Value, b: Value, penalty: Value, fast: bool) 
     return linear.matmul(op, orthogonal.pseudo_inverse(op, parts, kept), b)
 
 
+def _svd(op: Builder, a: Value, compute_uv: bool, full_matrices: bool) -> list[Value | NoPattern]:
+    u, values, v = orthogonal.svd(op, a, full=full_matrices)
+    return [values, u, v] if compute_uv else [values]
+
+
+def _unless_constant(rule: Rule) -> Rule:
+    """Constants are left to TensorFlow, which gives its own roundings and signs."""
+    wide = in_float64(rule)
+
+    @functools.wraps(rule)
+    def wrapper(op: Builder, *operands: Value, **attrs: Any) -> Any:
+        if all(x.is_constant for x in operands):
+            raise NoPattern("TensorFlow fails on these constants")
+        return wide(op, *operands, **attrs)
+
+    return wrapper
+
+
 RULES.add(
     {
         "MatrixInverse": lambda op, a, adjoint: elimination.inverse(op, _adjoint(op, a, adjoint)),
@@ -46,10 +68,10 @@ RULES.add(
         "Cholesky": elimination.cholesky_or_nan,
         "Lu": _lu,
         "Qr": lambda op, a, full_matrices: orthogonal.qr(op, a, full=full_matrices),
-        "SelfAdjointEigV2": lambda op, a, compute_v: orthogonal.eigenvalues(op, a),
-        "Svd": lambda op, a, compute_uv, full_matrices: orthogonal.singular(op, a).values,
+        "SelfAdjointEigV2": lambda op, a, compute_v: orthogonal.eigen(op, a)[: 1 + compute_v],
+        "Svd": _svd,
     },
-    in_float64,
+    _unless_constant,
 )
 COMPLEX_RULES.add(
     {
