@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from onnxport import dtypes, passes
 from onnxport.errors import ExportError, UnsupportedOp
 from onnxport.origin import Origin, describe
-from onnxport.patterns import complex
+from onnxport.patterns import complex, signs
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Builder, Node, NoPattern, Type, Value
 from onnxport.registry import Rule
@@ -175,7 +175,11 @@ class Lowering:
     def unsupported(self) -> list[UnsupportedOp]:
         """The ops without a pattern that the outputs depend on."""
         passes.drop_dead_nodes(self.op)
-        return [cast(Node, node).attrs["use"] for node in self.op.graph.all_nodes() if node.domain == _MISSING]
+        uses = [cast(Node, node).attrs["use"] for node in self.op.graph.all_nodes() if node.domain == _MISSING]
+        for mark in signs.unproven(self.op):
+            origin, shown = mark.origin, str(Type(dtypes.FLOAT64, mark.results[0].dims)).removeprefix("float64")
+            uses.append(UnsupportedOp(origin.op, f"vectors {shown}", origin.scope, origin.line, signs.REASON))
+        return uses
 
 
 def _parts(value: Value | Complex) -> list[Any]:

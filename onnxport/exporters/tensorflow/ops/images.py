@@ -6,7 +6,7 @@ from typing import cast
 
 from onnxport import dtypes
 from onnxport.exporters.tensorflow.ops.table import RULES, to_result, with_channels_first
-from onnxport.patterns import arithmetic, colors, filters, resize, sampling, shapes
+from onnxport.patterns import arithmetic, colors, filters, pixel_grids, resize, sampling, shapes
 from onnxport.patterns.graph import Builder, Value
 from onnxport.registry import Rule
 
@@ -19,23 +19,16 @@ _KERNELS = {
     **{f"lanczos{radius}": filters.lanczos(radius) for radius in (1, 3, 5)},
 }
 
-_CUBIC_TABLE = 1024
-"""TensorFlow looks cubic weights up, for so many places between two pixels."""
-
-
-def _grid(align_corners: bool, half_pixel_centers: bool) -> resize.Grid:
-    return "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
-
 
 @RULES("ResizeNearestNeighbor")
 def nearest(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_centers: bool) -> Value:
-    grid = _grid(align_corners, half_pixel_centers)
+    grid = pixel_grids.grid_of(align_corners, half_pixel_centers)
     return with_channels_first(op, x, "NHWC", lambda x: resize.nearest(op, x, op.sizes(size), grid))
 
 
 @RULES("ResizeBilinear")
 def bilinear(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_centers: bool) -> Value:
-    grid = _grid(align_corners, half_pixel_centers)
+    grid = pixel_grids.grid_of(align_corners, half_pixel_centers)
     return with_channels_first(
         op, op.cast(x, dtypes.FLOAT32), "NHWC", lambda x: resize.interpolate(op, x, op.sizes(size), grid)
     )
@@ -43,13 +36,8 @@ def bilinear(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel
 
 @RULES("ResizeBicubic")
 def bicubic(op: Builder, x: Value, size: Value, align_corners: bool, half_pixel_centers: bool) -> Value:
-    x, grid = op.cast(x, dtypes.FLOAT32), _grid(align_corners, half_pixel_centers)
-    for axis, want in enumerate(op.sizes(size), 1):
-        have = op.dim(x, axis)
-        centres = op.Round(resize.centres(op, have, want, grid, None, x.dtype) * _CUBIC_TABLE) / _CUBIC_TABLE
-        slope = -0.5 if half_pixel_centers else -0.75
-        x = filters.apply(op, x, axis, filters.interpolating(op, have, centres, slope, renormalize=half_pixel_centers))
-    return x
+    lengths = dict(enumerate(op.sizes(size), 1))
+    return pixel_grids.cubic_by_table(op, op.cast(x, dtypes.FLOAT32), lengths, align_corners, half_pixel_centers)
 
 
 @RULES("ResizeArea")
