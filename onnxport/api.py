@@ -101,7 +101,7 @@ def export(
                 try:
                     return attempt(opened)
                 except (TraceError, UnsupportedOpError, RoundTripError) as error:
-                    if dynamic is not None or not opened.model.retreat(error):
+                    if isinstance(dynamic, Mapping) or not opened.model.retreat(error):
                         raise
 
 

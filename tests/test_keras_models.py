@@ -95,6 +95,18 @@ def test_sequential_model_built_by_its_first_call():
     assert_same(result(rnd(7, 3)), model(rnd(7, 3)).numpy())
 
 
+@pytest.mark.parametrize("example", [None, rnd(4, 5, 3)])
+def test_sequential_model_keeps_what_it_declares(example):
+    def shape(model):
+        return onnxport.export(model, example, onnx_export=False).inputs[0].shape
+
+    assert shape(keras.Sequential([keras.Input((None, 3), name="x"), layers.Dense(2)])) == ["batch", "x_1", 3]
+    assert shape(keras.Sequential([keras.Input((5, 3), batch_size=4), layers.Dense(2)])) == [4, 5, 3]
+    built = keras.Sequential([layers.Dense(2)])
+    built.build((None, 5, 3))
+    assert shape(built) == ["batch", 5, 3]
+
+
 def test_torch_backend(tmp_path):
     script = Path(__file__).with_name("keras_on_torch.py")
     command, environment = [sys.executable, script, tmp_path / "model.keras"], os.environ | {"KERAS_BACKEND": "torch"}

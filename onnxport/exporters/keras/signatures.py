@@ -38,7 +38,8 @@ def declared(model: Any, has_example: bool, notes: list[str]) -> Arguments | Non
 def _infers_its_input(model: Any) -> bool:
     """A Sequential without an Input takes the shape of its first call, and with it that call's batch."""
     if hasattr(model, "_functional"):
-        return type(model._layers[0]).__name__ != "InputLayer" or model._build_shapes_dict is not None
+        first, in_order_of_adding = model._layers[0], model._tracker.config["layers"][1]
+        return in_order_of_adding[0] is not first and first.batch_shape[0] is not None
     return not getattr(model, "_has_explicit_input_shape", True)
 
 
