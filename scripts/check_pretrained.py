@@ -142,7 +142,7 @@ def main():
             except onnxport.ExportError as error:
                 print(f"{name}: {error}", flush=True)
     print(f"{passed} of {len(options.names)} passed")
-    raise SystemExit(passed < len(options.names))
+    raise SystemExit(0 if passed == len(options.names) else 1)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ SMALL = {
     64: "hidden_size d_model n_embd embedding_size emb_dim word_embed_proj_dim projection_dim pooler_hidden_size",
     96: "intermediate_size d_ff ffn_dim encoder_ffn_dim decoder_ffn_dim ffn_hidden_size shared_intermediate_size",
     32: "moe_intermediate_size shared_expert_intermediate_size kv_lora_rank q_lora_rank",
-    16: "head_dim d_kv v_head_dim kv_channels",
+    16: "head_dim d_kv v_head_dim kv_channels mamba_chunk_size chunk_size mamba_d_state state_size",
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim",
     4: "num_attention_heads num_key_value_heads n_head n_heads num_heads encoder_attention_heads "
     "decoder_attention_heads num_experts num_local_experts n_routed_experts moe_num_experts",

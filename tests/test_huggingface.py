@@ -102,7 +102,7 @@ def test_loading_notes_what_differs_from_the_checkpoint(tmp_path):
     result = onnxport.export(tmp_path)
     assert result.outputs[0].dtype == "float32"
     assert "loaded in float32" in result.report.notes[0]
-    assert "lacks 2 weights, such as pooler.dense.bias" in result.report.notes[1]
+    assert "if the model uses them: pooler.dense.bias" in result.report.notes[1]
 
 
 def test_encoder_and_decoder():

@@ -39,7 +39,7 @@ def load(name: str | os.PathLike[str], trust_code: bool) -> Any:
     if dtype == torch.float32:
         notes.append("The bfloat16 checkpoint was loaded in float32. To keep bfloat16, load the model and pass it.")
     if missing := sorted(found["missing_keys"]):
-        notes.append(f"The checkpoint lacks {len(missing)} weights, such as {missing[0]}. They have random values.")
+        notes.append(f"Weights that the checkpoint lacks are random, if the model uses them: {', '.join(missing[:5])}.")
     return model
 
 
