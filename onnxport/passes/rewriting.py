@@ -35,7 +35,7 @@ def rewrite(op: Builder, rules: Iterable[Rule]) -> None:
                     visit(subgraph)
                 op.before(node)
                 results = op.revisit(node)
-                if results[0] is node.results[0]:
+                if results[0] is node.results[0] and not node.is_pinned:
                     results = next(filter(None, (_attempt(op, rule, node) for rule in index[node.op_type])), results)
                 if results[0] is not node.results[0]:
                     _replace(op, node, results)

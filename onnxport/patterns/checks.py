@@ -18,4 +18,7 @@ def require(op: Builder, condition: Value, message: str, results: Sequence[Value
     origin, op.origin = op.origin, replace(op.origin, scope=message)
     zero = op.Gather([0], op.cast(op.Not(condition), dtypes.INT64))
     op.origin = origin
-    return [op.declare(op.Reshape(x, op.Shape(x) + zero, allowzero=1), x.known_dims) for x in results]
+    checked = [op.declare(op.Reshape(x, op.Shape(x) + zero, allowzero=1), x.known_dims) for x in results]
+    for node in filter(None, (x.made_by("Reshape") for x in checked)):
+        node.is_pinned = True
+    return checked

@@ -115,7 +115,7 @@ class Value(ir.Value):
     def made_by(self, *op_types: str) -> Node | None:
         """The node that computes this value, if it is one of `op_types`."""
         node = cast("Node | None", self.producer())
-        return node if node is not None and node.op_type in op_types else None
+        return node if node is not None and node.op_type in op_types and not node.is_pinned else None
 
     def __add__(self, other: Any) -> Value:
         return self.op.Add(self, other)
@@ -171,6 +171,8 @@ class Node(ir.Node):
     origin: Origin
     attrs: dict[str, Any]
     """The attributes as Python values."""
+    is_pinned = False
+    """It looks needless and is not, so no pattern or pass sees through it."""
 
     @property
     def operands(self) -> Sequence[Value]:
