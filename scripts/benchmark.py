@@ -7,6 +7,7 @@ and its children, above the level once the model is loaded and has run once.
 """
 
 import argparse
+import importlib
 import json
 import os
 import statistics
@@ -20,17 +21,23 @@ import models
 import numpy as np
 import psutil
 
-PEERS = {"torch": ["torch.onnx", "torch.onnx verify", "torch.onnx legacy"], "keras": ["tf2onnx"]}
+PEERS = {"torch": ["torch.onnx", "torch.onnx verify", "torch.onnx legacy"], "keras": ["tf2onnx"], "flax": ["jax2onnx"]}
+
+
+def factory(name):
+    module = {"keras_recurrent": "recurrent_models"}.get(name, "jax_models" if family(name) == "flax" else "models")
+    return getattr(importlib.import_module(module), name)
 
 
 def family(name):
-    return "keras" if name.startswith("keras") else "torch"
+    return next((key for key in PEERS if name.startswith(key)), "torch")
 
 
 def with_onnxport(model, inputs, path, validate=True):
     import onnxport
 
-    onnxport.export(model, inputs, path, validate=validate)
+    is_flax = type(model).__module__.startswith(("flax", "jax_models"))
+    onnxport.export(model, inputs, path, validate=validate, dynamic={0: {0: "batch"}} if is_flax else None)
 
 
 def with_torch(model, inputs, path, **options):
@@ -56,6 +63,14 @@ def with_tf2onnx(model, inputs, path):
     )
 
 
+def with_jax2onnx(model, inputs, path):
+    import jax
+    import jax2onnx
+
+    signature = [jax.ShapeDtypeStruct(("B", *inputs.shape[1:]), inputs.dtype)]
+    Path(path).write_bytes(jax2onnx.to_onnx(model, signature).SerializeToString())
+
+
 TOOLS = {
     "onnxport": with_onnxport,
     "onnxport unvalidated": lambda *job: with_onnxport(*job, validate=False),
@@ -63,12 +78,13 @@ TOOLS = {
     "torch.onnx verify": lambda *job: with_torch(*job, verify=True),
     "torch.onnx legacy": lambda *job: with_torch(*job, dynamo=False),
     "tf2onnx": with_tf2onnx,
+    "jax2onnx": with_jax2onnx,
 }
 
 
 def child(name, tool, folder):
     """Tells the parent when it is ready and when it is done, through files: the tools print a lot."""
-    model, inputs = getattr(models, name)()
+    model, inputs = factory(name)()
     model(**inputs) if isinstance(inputs, dict) else model(inputs)
     np.savez(Path(folder, "inputs"), *map(np.asarray, inputs.values() if isinstance(inputs, dict) else [inputs]))
     Path(folder, "ready").write_text(str(psutil.Process().memory_info().rss))
@@ -147,7 +163,9 @@ def compare(name, tools, repeat):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=[*models.PYTORCH, *models.KERAS])
+    parser.add_argument(
+        "models", nargs="*", default=[*models.PYTORCH, *models.KERAS, "keras_recurrent", "flax_transformer"]
+    )
     parser.add_argument("--tools", nargs="+", choices=TOOLS)
     parser.add_argument("--repeat", type=int, default=1)
     parser.add_argument("--json", type=Path)
