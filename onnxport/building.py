@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from onnxport import arrays, dtypes, passes
 from onnxport.errors import TraceError, UnsupportedOpError, UsageError
@@ -17,7 +18,9 @@ from onnxport.patterns import checks, complex
 from onnxport.patterns.graph import Builder, Type, Value, schemas
 from onnxport.patterns.graph.value import is_anonymous
 from onnxport.results import Inspection, Tensor
+from onnxport.roundtrip import probes
 from onnxport.roundtrip.comparison import distance
+from onnxport.signature import guards
 from onnxport.signature.axes import Axes
 
 RANGES_KEY = "onnxport.ranges"
@@ -92,9 +95,9 @@ def build(
     op, names = lowering.op, chosen_names(output_names, trace.names, "output", input_names)
     outputs = _real_outputs(op, trace)
     for value, result in zip(outputs, map(arrays.to_file, subject.results), strict=False):
-        op.declare(
-            value, [None] * result.ndim if value.known_dims is None else None
-        )  # ONNX needs the rank of an output
+        if value.known_dims is None:  # ONNX needs the rank of an output
+            op.declare(value, [None] * result.ndim)
+    trace.axes = guards.within_reach(trace.guards, trace.axes, partial(probes.fits, trace.axes), subject.model.notes)
     op.finish(_within_ranges(op, trace.axes, outputs))
     if unsupported := lowering.unsupported():
         raise UnsupportedOpError(unsupported)

@@ -23,7 +23,8 @@ from onnxport.roundtrip.report import Report
 from onnxport.roundtrip.runtime import CPU, providers
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.worker import Worker
-from onnxport.signature.axes import Axes, Guard, position_of
+from onnxport.signature.axes import Axes, position_of
+from onnxport.signature.guards import Guard
 
 
 def _silent(stage: str) -> None:
@@ -102,7 +103,9 @@ class Validation:
 
         def probe(name: str, native: Sequence[Any]) -> Probe:
             sizes = axes.sizes_of(names, [array.shape for array in native], name)
-            return Probe(name, {axis: sizes[axis] for axis in axes.free}, list(map(arrays.to_file, native)))
+            return Probe(
+                name, {axis: sizes[axis] for axis in axes.free}, list(map(arrays.to_file, native)), is_given=True
+            )
 
         example = probe("made-up example" if subject.is_made_up else "example", subject.example)
         samples = [

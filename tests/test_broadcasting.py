@@ -89,8 +89,7 @@ def test_broadcasting_a_dynamic_one_to_zero():
     )
 
 
-def test_a_squeeze_whose_rank_depends_on_the_size_is_refused():
-    with pytest.raises(onnxport.ExportError, match="name the axes to squeeze"):
-        check_tf(lambda x: tf.squeeze(x), rnd(2, 1), dynamic={0: {0: "b"}})
+def test_a_squeeze_whose_rank_depends_on_the_size_is_right_or_refused():
+    check_tf(lambda x: tf.squeeze(x), rnd(2, 1), dynamic={0: {0: "b"}}, more=[[rnd(1, 1)]])
     with pytest.raises(onnxport.RoundTripError, match=r"Axis\('b', min=2\)"):
         check_torch(lambda x: x.squeeze(), rnd(2, 1), dynamic={0: {0: "b"}})

@@ -114,3 +114,21 @@ def test_bad_axes(dynamic, message):
 def test_a_sample_must_fit_the_axes():
     with pytest.raises(UsageError, match=r"sample 1 has shape \[5, 4\], and must be \[n, 3\]"):
         check_torch(torch.neg, rnd(2, 3), dynamic={0: {0: "n"}}, samples=[rnd(5, 4)])
+
+
+@pytest.mark.parametrize("test", [lambda n: n > 100_000, lambda n: n == 100_001])
+def test_a_guard_beyond_the_probes_is_checked_by_the_file(test):
+    result = check_torch(lambda x: -x if test(x.shape[0]) else x, rnd(3), dynamic={0: {0: "n"}}, more=[[rnd(100_000)]])
+    assert "fails at run time if n is above 100000" in result.report.notes[0]
+    with pytest.raises(Exception, match=r"axis n must be in 0\.\.100000"):
+        result(rnd(100_001))
+
+
+def test_a_guard_on_an_area_is_probed_by_growing_both_axes():
+    with pytest.raises(RoundTripError, match="holds only while"):
+        check_torch(lambda x: -x if x.numel() > 10**6 else x, rnd(3, 4), dynamic={0: {0: "a", 1: "b"}})
+
+
+def test_a_branch_on_an_empty_axis_is_refused():
+    with pytest.raises(RoundTripError, match=r"Axis\('n', min=1\)"):
+        check_torch(lambda x: x.new_ones(1) if x.shape[0] == 0 else x.sum(0, True), rnd(3), dynamic={0: {0: "n"}})

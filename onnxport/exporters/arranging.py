@@ -17,9 +17,10 @@ from onnxport.exporters.subject import Subject
 from onnxport.patterns.graph import Value
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Guard
+from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call, Spec
 from onnxport.signature.declaring import Declarer
+from onnxport.signature.guards import Guard
 
 _TO_NCHW, _TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
 

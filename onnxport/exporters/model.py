@@ -16,8 +16,9 @@ from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Value
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Guard
+from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call
+from onnxport.signature.guards import Guard
 
 
 class Results(NamedTuple):

@@ -18,7 +18,8 @@ from onnxport.roundtrip.reference import Rejected, Watcher
 from onnxport.signature import axes as axes_module
 from onnxport.signature import call as calls
 from onnxport.signature import made_up
-from onnxport.signature.axes import Axes, Axis, Guard
+from onnxport.signature.axes import Axes, Axis
+from onnxport.signature.guards import Guard
 
 
 class Subject:

@@ -20,7 +20,8 @@ from onnxport.roundtrip.reference import Reference, Rejected
 from onnxport.roundtrip.report import Fault, ProbeResult, Report
 from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
-from onnxport.signature.axes import Axes, Guard
+from onnxport.signature.axes import Axes
+from onnxport.signature.guards import Guard
 
 _CHEAP_WORK = 3e7
 """Below this many weights times nodes, plus inputs times nodes, a probe costs next to nothing."""
@@ -78,7 +79,8 @@ class RoundTrip:
         domains = [self.case.domains.get(i) or inference.domain(name or "", array) for i, (name, array) in rows]
         self.report.domains = dict(zip(self.case.names, map(str, domains), strict=True))
         self.planner = Planner(self.case.example.arrays, self.case.axes, domains, self.case.guards, self.effort.seed)
-        if self._run_probes():
+        self._run_probes()
+        if self.report.ok:
             self._compare_inner_values()
         self._describe_coverage()
 
@@ -88,6 +90,8 @@ class RoundTrip:
         rounds = (4 if work < _CHEAP_WORK / 4 else 1 if work < _CHEAP_WORK else 0) + 8 * self.effort.thorough
         yield from ([sample] for sample in self.case.samples)
         yield from self.planner.goals(rounds, self.effort.thorough)
+        if self.effort.thorough or (rounds and self.file.origins):  # other tools do not promise an empty axis
+            yield from self.planner.empty_goals()
 
     def _accepted(self) -> Iterator[_Run | ProbeResult]:
         yield _Run(self.case.example, self.case.results)
@@ -103,7 +107,7 @@ class RoundTrip:
             else:
                 yield from filter(None, [rejection])
 
-    def _run_probes(self) -> bool:
+    def _run_probes(self) -> None:
         """The worker stays one probe behind the framework, so that both are busy."""
         waiting: list[_Run | ProbeResult] = []
         for number, item in enumerate(itertools.chain(self._accepted(), [None])):
@@ -116,34 +120,40 @@ class RoundTrip:
                 except Failed as failure:
                     self.report.problem = f"onnxruntime cannot load the file: {failure}"
                     self.report.fault = diagnosis.of_error(self.file, str(failure))
-                    return False
+                    return
             while waiting and (item is None or (number >= 2 and len(waiting) > 2)):
                 if not self._conclude(waiting.pop(0)):
-                    return False
-        return True
+                    return
 
     def _conclude(self, run: _Run | ProbeResult) -> bool:
         if isinstance(run, ProbeResult):
             self.report.probes.append(run)
             return True
         probe = run.probe
-        if len(self.pair) < 2 and not probe.name.startswith("sample"):
+        if len(self.pair) < 2 and not (probe.is_given and self.pair):
             self.pair.append(run)
         try:
             result = self._judge(run, self.session.end_run())
-        except Died as death:
-            self.report.probes.append(ProbeResult(probe.name, probe.sizes, "fails", detail=str(death)))
-            wants = dict(zip(self.session.outputs, run.wants, strict=False))
-            self.report.fault = self._kept(Fault(culprit="runtime"), Cut(self.session.feeds(probe.arrays), wants))
-            return False
         except Failed as failure:
-            is_vacuous = run.probe is not self.case.example and not any(want.size for want in run.wants)
-            result = ProbeResult(probe.name, probe.sizes, "skipped" if is_vacuous else "fails", detail=str(failure))
+            result = ProbeResult(probe.name, probe.sizes, "fails", detail=str(failure))
+            if not probe.is_given and self._is_about_nothing(run):
+                result.status, result.detail = "skipped", f"onnxruntime stops with an error here: {failure}"
+            if isinstance(failure, Died):
+                wants = dict(zip(self.session.outputs, run.wants, strict=False))
+                cut = Cut(self.session.feeds(probe.arrays), wants)
+                self.report.fault = None if result.ok else self._kept(Fault(culprit="runtime"), cut)
+                self.report.probes.append(result)
+                return False
         self.report.probes.append(result)
         if not result.ok:
             self.effort.progress("locating the fault")
             self.report.fault = self._diagnose(run, result)
         return result.ok
+
+    def _is_about_nothing(self, run: _Run) -> bool:
+        """Many kernels refuse an empty tensor. That is an error and no wrong value, so it is only reported."""
+        has_empty_axis = any(size == 0 < self.planner.base[name] for name, size in run.probe.sizes.items())
+        return has_empty_axis or not any(want.size for want in run.wants)
 
     def _judge(self, run: _Run, gots: Sequence[Any]) -> ProbeResult:
         probe = run.probe

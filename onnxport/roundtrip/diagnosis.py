@@ -18,6 +18,7 @@ from onnxport.roundtrip.report import Fault, Report
 from onnxport.roundtrip.reproducer import Cut
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.sketches import layouts
+from onnxport.signature.guards import turns
 
 _MAX_STOPS = 8
 
@@ -106,16 +107,17 @@ def about_sizes(planner: Planner, probe: Probe, report: Report) -> list[str]:
         advice.append(
             f"The trace holds only while {guard.text}" + (f", as tested at {guard.line}." if guard.line else ".")
         )
-        turns = sorted(planner.turning_points(guard), key=lambda turn: turn[2])
-        bounds = [f"{'min' if outside < inside else 'max'}={inside}" for _, inside, outside in turns]
+        ends = sorted(turns(guard, planner.axes), key=lambda turn: turn.outside)
+        bounds = [f"{'min' if outside < inside else 'max'}={inside}" for _, inside, outside in ends]
         if len(guard.axes) == 1 and bounds:
             stated = f"onnxport.Axis({guard.axes[0]!r}, {', '.join(bounds)})"
             advice.append(f"State that range with {stated}, or write that code without the test.")
     passed = [result.sizes for result in report.probes if result.status in ("agrees", "unstable")]
-    ones = [name for name, size in probe.sizes.items() if size == 1 and all(sizes[name] != 1 for sizes in passed)]
-    if ones and not advice:
+    untried = [(name, size) for name, size in probe.sizes.items() if size < 2 and all(s[name] != size for s in passed)]
+    if untried and not advice:
+        name, size = untried[0]
         advice.append(
-            f"If the model treats {ones[0]}=1 apart, as squeeze() does, the trace holds from 2 up. "
-            f"State that with onnxport.Axis({ones[0]!r}, min=2), or write that code for every size."
+            f"If the model treats {name}={size} apart{', as squeeze() does' * size}, the trace holds "
+            f"from {size + 1} up. State that with onnxport.Axis({name!r}, min={size + 1}), or write that code for every size."
         )
     return advice

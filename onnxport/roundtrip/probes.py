@@ -14,10 +14,8 @@ from onnxport.arrays import resized
 from onnxport.roundtrip import values
 from onnxport.roundtrip.domains import Domain
 from onnxport.roundtrip.values import Style
-from onnxport.signature.axes import Axes, Guard, Sizes, length_of
-
-MAX_GUARD_SIZE = 4200
-"""Guards are probed up to this length. One that turns later is checked by the file itself."""
+from onnxport.signature.axes import Axes, Sizes, length_of
+from onnxport.signature.guards import Guard, turns
 
 _MAX_ELEMENTS = 2**24
 """No probe grows the inputs past this, unless the example is that large."""
@@ -30,8 +28,16 @@ class Probe:
     name: str
     sizes: Sizes
     arrays: Sequence[np.ndarray]
+    is_given: bool = False
+    """It is the example or a sample."""
     by_rows: bool = False
     """Its rows differ in scale, and so may those of the outputs."""
+
+
+def fits(axes: Axes, sizes: Sizes) -> bool:
+    """Whether a probe may have these sizes."""
+    wanted, usual = (sum(map(math.prod, axes.at(each))) for each in (sizes, axes.example))
+    return axes.allows(sizes) and wanted <= max(_MAX_ELEMENTS, 3 * usual)
 
 
 class Planner:
@@ -152,11 +158,8 @@ class Planner:
     def broken(self, sizes: Sizes) -> list[Guard]:
         return [guard for guard in self.guards if not guard.holds(sizes)]
 
-    def _elements(self, sizes: Sizes) -> int:
-        return sum(map(math.prod, self.axes.at(sizes)))
-
     def fits(self, sizes: Sizes) -> bool:
-        return self.axes.allows(sizes) and self._elements(sizes) <= max(_MAX_ELEMENTS, 3 * self._elements(self.base))
+        return fits(self.axes, sizes)
 
     def _choices(self, name: str, size: int) -> list[Sizes]:
         """One axis at a size; else with the axes that equal it in the example, which the model may tie to it."""
@@ -184,23 +187,15 @@ class Planner:
                 choices = [choice for larger in sizes for choice in self._choices(name, larger) if choice[name] > size]
                 yield [{**choice, but: 1} for choice in choices] + choices if but else choices
 
-    def turning_points(self, guard: Guard) -> Iterator[tuple[str, int, int]]:
-        """For each axis and direction: the last size at which a guard holds, and the first at which it does not."""
-        for name in guard.axes:
-            for step, end in ((1, self.base[name] + MAX_GUARD_SIZE), (-1, 0)):
-                for size in range(self.base[name] + step, end, step):
-                    if not self.axes.free[name].allows(size):
-                        break
-                    if not guard.holds({**self.base, name: size}):
-                        yield name, size - step, size
-                        break
-
     def _beside_guards(self, inside_too: bool) -> list[Sizes]:
         """The example is on the inside of every guard, so a costly model tries only the outside."""
         points = {}
-        for guard in self.guards:
-            for name, inside, outside in self.turning_points(guard):
-                for size in [outside, *([inside, 2 * outside - inside] if inside_too else [])]:
-                    if size not in (self.base[name], 0, 1):
-                        points[name, size] = {**self.base, name: size}
+        for names, inside, outside in (turn for guard in self.guards for turn in turns(guard, self.axes)):
+            for size in [outside, *([inside, 2 * outside - inside] if inside_too else [])]:
+                if size > 1 and (sizes := self.base | dict.fromkeys(names, size)) != self.base:
+                    points[names, size] = sizes
         return list(points.values())
+
+    def empty_goals(self) -> Iterator[Iterator[Probe]]:
+        """Each axis at length 0, which tracers assume away."""
+        return (self._goal("fresh", self._choices(name, 0)) for name, size in self.base.items() if size)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 FORMAT_VERSION = 1
 
 Status = Literal["agrees", "unstable", "skipped", "disagrees", "fails"]
-"""`unstable` differs only where rounding decides the model's own result. `skipped` is rejected by the framework."""
+"""`unstable` differs only where rounding decides the model's own result. `skipped` could not be run."""
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Report:
         if not self.validated:
             return "the file was not validated"
         count = len(self.probes) - self.skipped
-        skipped = f" ({self.skipped} more skipped: the model rejects them)" if self.skipped else ""
+        skipped = f" ({self.skipped} more skipped)" if self.skipped else ""
         return f"the file agrees with the model on {count} probe{'s' * (count != 1)}{skipped}"
 
     def explain(self) -> str:

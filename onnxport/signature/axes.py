@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from onnxport.errors import UsageError
@@ -45,16 +45,6 @@ class Axis:
     @property
     def range(self) -> str:
         return f"{self.min}..{'' if self.max is None else self.max}"
-
-
-@dataclass(frozen=True)
-class Guard:
-    """A condition on sizes that the model's Python code tested while it was traced."""
-
-    text: str
-    line: str
-    axes: tuple[str, ...]
-    holds: Callable[[Sizes], bool] = field(compare=False)
 
 
 _TERM = re.compile(r"\s*([+-]?)\s*(?:(\d+)\s*\*\s*)?(\w+)\s*")

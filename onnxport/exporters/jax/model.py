@@ -23,8 +23,9 @@ from onnxport.exporters.model import Model, Results, Trace, flat_outputs
 from onnxport.origin import describe
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Guard
+from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call
+from onnxport.signature.guards import Guard
 
 _TRACE_KEY = jax.make_user_context()
 """Part of the key of every `jit` cache, so that no trace passes between the flag's two states."""

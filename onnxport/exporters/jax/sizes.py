@@ -15,7 +15,8 @@ from jax._src.export.shape_poly import _DimExpr
 from onnxport import origin
 from onnxport.patterns import shapes
 from onnxport.patterns.graph import Builder, Dim, Size
-from onnxport.signature.axes import Axes, Guard, Sizes, length_of
+from onnxport.signature.axes import Axes, Sizes, length_of
+from onnxport.signature.guards import Guard
 
 
 class Dimensions:

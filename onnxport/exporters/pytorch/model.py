@@ -22,8 +22,9 @@ from onnxport.exporters.pytorch import fast_path, higher_order, state, symbols, 
 from onnxport.exporters.pytorch.graph import lower_program
 from onnxport.roundtrip.reference import Watcher
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Guard
+from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call, Spec
+from onnxport.signature.guards import Guard
 
 
 def wrap(model: Any) -> Model:

@@ -14,7 +14,11 @@ from torch.export.graph_signature import InputKind
 from onnxport.errors import TraceError
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Dim, Value
-from onnxport.signature.axes import Axes, Axis, Guard, Sizes, length_of
+from onnxport.signature.axes import Axes, Axis, Sizes, length_of
+from onnxport.signature.guards import Guard
+
+TESTED = "tested by the model"
+"""Stands for PyTorch's own place in a guard that an `if` of the model made."""
 
 
 def user_inputs(program: ExportedProgram) -> list[torch.fx.Node]:
@@ -121,14 +125,14 @@ class Assumptions:
     def _recorded(self) -> list[Guard]:
         if self.env is None:
             return []
-        guards = [self._guard(guard.expr, guard.sloc.maybe_user_loc or "") for guard in self.env.guards]
+        guards = [self._guard(guard.expr, guard.sloc) for guard in self.env.guards]
         return list({guard.text: guard for guard in reversed(guards) if guard}.values())[::-1]
 
     def guards(self) -> list[Guard]:
         """Call this last: rewriting ops through their decompositions adds guards."""
         return [guard for guard in self._recorded() if guard.axes]
 
-    def _guard(self, condition: Any, line: str) -> Guard | None:
+    def _guard(self, condition: Any, place: Any) -> Guard | None:
         if not condition.free_symbols <= self.owners.keys():
             return None
         dims = {symbol: self.owners[symbol] for symbol in sorted(condition.free_symbols, key=str)}
@@ -148,4 +152,5 @@ class Assumptions:
 
         text = re.sub(r"\w+", lambda word: spelled.get(word[0], word[0]), code)
         named = {part for dim in dims.values() for part in (dim, *re.findall(r"\w+", str(dim)))}
-        return Guard(text, line, tuple(name for name in self.axes.free if name in named), holds)
+        axes = tuple(name for name in self.axes.free if name in named)
+        return Guard(text, place.maybe_user_loc or "", axes, holds, is_tested=place.framework_loc == TESTED)

@@ -6,6 +6,7 @@ import io
 import itertools
 import logging
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from typing import Any
@@ -21,10 +22,10 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
-from onnxport.exporters.pytorch import fast_path, recurrent, substitutes
+from onnxport.exporters.pytorch import fast_path, recurrent, repeats, substitutes
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
-from onnxport.exporters.pytorch.symbols import Assumptions
+from onnxport.exporters.pytorch.symbols import TESTED, Assumptions
 from onnxport.signature.axes import Axes, length_of
 
 
@@ -73,6 +74,7 @@ def trace(
                 _quiet(),
                 _recording_places(),
                 fast_path.imitated(),
+                repeats.remembered(),
                 recurrent.whole_layers(),
                 substitutes.traceable(),
                 _config.patch(backed_size_oblivious=is_small),
@@ -152,7 +154,13 @@ def _recording_places() -> Iterator[None]:
 
     def get_place_with_line(*args: Any, **kwargs: Any) -> Any:
         frame = origin.user_frame(sys._getframe())
-        return type(get_place(*args, **kwargs))("", origin.user_line([frame] if frame else []))
+        callees = (
+            f
+            for f, _ in traceback.walk_stack(sys._getframe())
+            if f.f_back and (f.f_back.f_code.co_filename, f.f_back.f_lineno) == frame
+        )
+        is_tested = any(callee.f_code.co_name == "__bool__" for callee in callees)
+        return type(get_place(*args, **kwargs))(TESTED * is_tested, origin.user_line([frame] if frame else []))
 
     with (
         mock.patch.object(TracerBase, "create_node", create_node_with_line),
