@@ -18,9 +18,12 @@ from mindspore_cases import CASES, values
 import onnxport
 from onnxport.exporters.mindspore import loading
 from onnxport.registry import USER_RULES
+from onnxport.signature import trees
 
 RECORDED = Path(__file__).parent.parent / "tests" / "mindspore_ops" / "recorded"
 BATCHES = (1, 3)
+DIFFER_WHEN_EAGER = {"in_place"}
+"""In a saved graph `x += y` writes to `x`. Run eagerly on a CPU, it makes a new tensor."""
 
 
 def save(model, inputs, folder):
@@ -32,11 +35,13 @@ def save(model, inputs, folder):
 
 def record(name, folder):
     build, inputs_for = CASES[name]
-    path, arrays = save(build(), inputs_for(1), folder), {}
+    model, arrays = build(), {}
+    path = save(model, inputs_for(1), folder)
     saved = loading.Saved(path)
     for batch in BATCHES:
         inputs = inputs_for(batch)
-        results = saved.run(None, inputs).arrays
+        result = saved.invoke(None, inputs) if name in DIFFER_WHEN_EAGER else model(*map(ms.Tensor, inputs))
+        results = [ms.Tensor(leaf).asnumpy() for _, leaf in trees.leaves(result)]
         arrays |= {f"{batch}.input.{i}": x for i, x in enumerate(inputs)}
         arrays |= {f"{batch}.result.{i}": x for i, x in enumerate(results)}
     np.savez(Path(folder, "results.npz"), **arrays)

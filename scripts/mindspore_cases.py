@@ -379,6 +379,50 @@ def mint_functions(x):
     return joined, mint.mean(x, 1), mint.sum(x, 2), mint.matmul(x, W53), mint.nn.functional.softmax(x, 1)
 
 
+@case(floats(5), integers(5, low=-9, high=9))
+def more_elementwise(x, n):
+    unit = ops.sin(x)
+    curves = unit.acos(), unit.asin(), x.tan(), x.cosh(), x.asinh(), (unit / 2).atanh(), ops.log2(x * x), ops.Rint()(x)
+    quotients = ops.div(x, 0.3, rounding_mode="trunc"), ops.fmod(x, 0.7), ops.DivNoNan()(x, x.round()), x // 0.3
+    bits = n | 3, n ^ 5, ~(n > 0), ops.logical_or(n > 2, x > 0), ops.isinf(x), n.abs(), n**2, 2.0**x
+    return curves, quotients, bits, ops.SquaredDifference()(x, unit), ops.clamp(x, unit), ops.lerp(x, unit, 0.3)
+
+
+@case(floats(3, 5), integers(2, high=3))
+def more_indexing(x, n):
+    rows, zeros = n.reshape(-1, 1)[:1], ops.zeros_like(W35)
+    scattered = ops.tensor_scatter_add(zeros, rows, x[:1, 0]), ops.scatter_nd(rows, x[:1, 0], (3, 5))
+    parts = ops.chunk(x, 2, 2), ops.narrow(x, 2, 1, 3), ops.index_select(x, 1, n[0]), x[-1], x[: x.shape[0] - 1]
+    return scattered, parts, ops.nonzero(x > 0), ops.cumprod(x, 2), ops.gather(x, n, 1, 1), x.flatten(start_dim=1)
+
+
+@case(floats(2, 4, 6))
+def more_images(x):
+    pools = ops.max_pool2d(x, 3, 2, 1, ceil_mode=True), ops.avg_pool2d(x, 3, 2, 1, True, False)
+    line = ops.interpolate(x[:, 0], 9, mode="linear"), ops.interpolate(x[:, 0], 9, mode="nearest")
+    return pools, line, ops.pad(x, (1, 2, 1, 0), "circular"), ops.interpolate(x, (2, 4), mode="area")
+
+
+@case(floats(2, 4, 5))
+def sampling(x):
+    return ops.grid_sample(x, x[..., :2], padding_mode="border"), ops.unfold(x, 2, padding=1, stride=2)
+
+
+@layers(floats(5), floats(5))
+def losses():
+    return [nn.MSELoss(), nn.L1Loss("sum"), nn.HuberLoss("none"), nn.CrossEntropyLoss()]
+
+
+@layers(floats(3, 4))
+def cells():
+    return [nn.AdaptiveAvgPool1d(2), nn.AdaptiveMaxPool1d(2), nn.Unflatten(2, (2, 2)), nn.LPPool1d(2, 2), nn.Flatten()]
+
+
+@layers(floats(3, 8), floats(2, 8))
+def transformer():
+    return [nn.Transformer(8, 2, 1, 1, 6, batch_first=True)]
+
+
 @case(floats(3))
 def branches(x):
     y = x * 2 if x.sum() > 0 else x - W3

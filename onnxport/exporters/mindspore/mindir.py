@@ -61,7 +61,8 @@ class Number(NamedTuple):
     dims: tuple[()] = ()
 
 
-class Primitive(NamedTuple):
+@dataclass(eq=False)
+class Primitive:
     name: str
     attributes: dict[str, Any]
     has_options: bool

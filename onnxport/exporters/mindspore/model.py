@@ -13,7 +13,7 @@ from onnxport import dtypes, flag
 from onnxport.errors import TraceError, UsageError
 from onnxport.exporters import frameworks
 from onnxport.exporters.lowering import Lowering
-from onnxport.exporters.mindspore import tensors, tracing, watching
+from onnxport.exporters.mindspore import kernels, tensors, tracing, watching
 from onnxport.exporters.mindspore.graph import lower_program
 from onnxport.exporters.mindspore.mindir import Program
 from onnxport.exporters.model import Model, Results, Trace, flat_outputs
@@ -71,18 +71,24 @@ class Function(Model):
         return self.target(*args, **kwargs)
 
     def run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> Results:
+        program = self.known_trace(arrays)
         if watcher:
-            return _results(watching.run(self._plain_trace(call, arrays), arrays, watcher))
+            return _results(watching.run(program or self._plain_trace(call, arrays), arrays, watcher))
+        if program and kernels.may_abort(program):
+            watching.run(program, arrays, None)  # raises on a bad index
         for _ in range(times):
             results = _results(self.invoke(call, arrays))
         self._names = results.names
         return results
 
-    def _plain_trace(self, call: Call, arrays: Sequence[np.ndarray]) -> Program:
+    def known_trace(self, arrays: Sequence[np.ndarray]) -> Program | None:
         for shapes, program in self._plain_traces.items():
             pairs = (pair for dims, x in zip(shapes, arrays, strict=True) for pair in zip(dims, x.shape, strict=True))
             if all(isinstance(dim, str) or dim == length for dim, length in pairs):
                 return program
+        return None
+
+    def _plain_trace(self, call: Call, arrays: Sequence[np.ndarray]) -> Program:
         try:
             return self.program(call, arrays, [array.shape for array in arrays])
         except TraceError as error:  # only the branch for export compiles

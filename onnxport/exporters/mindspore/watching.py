@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from mindspore.ops.primitive import _get_primitivec, _run_op
 
 from onnxport import dtypes
-from onnxport.exporters.mindspore import tensors
+from onnxport.exporters.mindspore import kernels, tensors
 from onnxport.exporters.mindspore.mindir import ORDER, Node, Primitive, Program
 from onnxport.exporters.mindspore.ops.numbers import ON_NUMBERS
 from onnxport.exporters.mindspore.walking import Choice, Closure, Walker
@@ -21,7 +22,7 @@ from onnxport.signature import trees
 _READ_ONLY_SHAPES = frozenset("Shape TensorShape Size Rank ZerosLike OnesLike ZerosLikeExt OnesLikeExt".split())
 
 
-def run(program: Program, arrays: Sequence[np.ndarray], watcher: Watcher) -> Any:
+def run(program: Program, arrays: Sequence[np.ndarray], watcher: Watcher | None) -> Any:
     stepper = _Stepper(program, watcher)
     inputs = [stepper.watched(tensors.to_tensor(array), INPUT, []) for array in arrays]
     return trees.mapped(stepper.call(Closure(program.main), inputs), _bare)
@@ -40,8 +41,14 @@ def _bare(leaf: Any) -> Any:
     return leaf.tensor if isinstance(leaf, _Numbered) else leaf
 
 
+@functools.lru_cache(maxsize=1024)
+def _runnable(primitive: Primitive) -> Any:
+    """MindSpore keeps a kernel for each of these objects."""
+    return _get_primitivec(primitive.name, trees.mapped(primitive.attributes, _bare))
+
+
 class _Stepper(Walker):
-    def __init__(self, program: Program, watcher: Watcher) -> None:
+    def __init__(self, program: Program, watcher: Watcher | None) -> None:
         super().__init__(program)
         self.watcher, self.count = watcher, 0
 
@@ -58,8 +65,12 @@ class _Stepper(Walker):
         given = trees.mapped([x for x in operands if x is not ORDER], _bare)
         if primitive.name in ON_NUMBERS:
             return ON_NUMBERS[primitive.name](*given)
-        attributes = trees.mapped(primitive.attributes, _bare)
-        result = _run_op(_get_primitivec(primitive.name, attributes), primitive.name, tuple(given))
+        if primitive.name in kernels.PRECONDITIONS:
+            kernels.PRECONDITIONS[primitive.name](*given)
+        if self.watcher and self.watcher.shuffles_ties and primitive.name in kernels.OTHER_WAYS:
+            result = kernels.OTHER_WAYS[primitive.name](*given)
+        else:
+            result = _run_op(_runnable(primitive), primitive.name, tuple(given))
         read = () if primitive.name in _READ_ONLY_SHAPES else operands
         sources = [leaf.number for _, leaf in trees.leaves(read) if isinstance(leaf, _Numbered)]
         result = tuple(result) if isinstance(result, list) else result
@@ -72,6 +83,6 @@ class _Stepper(Walker):
     def watched(self, leaf: Any, origin: Origin, sources: Sequence[int]) -> Any:
         if not isinstance(leaf, ms.Tensor):
             return leaf
-        replacement = self.watcher(origin, sources, tensors.to_array(leaf))
+        replacement = self.watcher(origin, sources, tensors.to_array(leaf)) if self.watcher else None
         self.count += 1
         return _Numbered(leaf if replacement is None else tensors.to_tensor(replacement), self.count - 1)

@@ -112,6 +112,8 @@ RULES.add(
     {
         "IsFinite": arithmetic.is_finite,
         "Cast": lambda op, x, dtype=None: to_result(op, x),
+        "Lerp LerpScalar": lambda op, start, end, weight: start + (end - start) * to_result(op, weight),
+        "DivMod DivMods": lambda op, a, b, rounding: RULES[("Div", "TruncateDiv", "FloorDiv")[rounding or 0]](op, a, b),
         "AddN": lambda op, terms: functools.reduce(op.Add, terms),
         "Select SelectV2": lambda op, test, a, b: op.Where(test, to_result(op, a), to_result(op, b)),
         "MaskedFill": lambda op, x, mask, value: op.Where(mask, to_result(op, value), x),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from onnxport.exporters.mindspore.ops.table import RULES, require_channels_first
-from onnxport.patterns import linear, normalization, recurrent, shapes
+from onnxport.patterns import linear, local_response, normalization, recurrent, shapes
 from onnxport.patterns.cells import Cell
 from onnxport.patterns.graph import Builder, NoPattern, Value
 
@@ -60,8 +60,7 @@ def layer_norm(
 def local_response_norm(
     op: Builder, x: Value, depth_radius: int, bias: float, alpha: float, beta: float, norm_region: str
 ) -> Value:
-    size = 2 * depth_radius + 1
-    return op.LRN(x, size=size, alpha=alpha * size, beta=beta, bias=bias)
+    return local_response.normalize(op, x, 1, depth_radius, bias, alpha, beta)
 
 
 @RULES("LSTM")

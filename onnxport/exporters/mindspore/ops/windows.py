@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxport.exporters.mindspore.ops.table import RULES, pairs, require_channels_first, sizes, to_result
-from onnxport.patterns import convolution, pixel_grids, pooling, resize
+from onnxport.patterns import convolution, pixel_grids, pooling, resize, sampling, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
 from onnxport.registry import Rule
@@ -131,3 +131,26 @@ def bilinear(op: Builder, x: Value, size: Any, align_corners: bool, half_pixel: 
 @RULES("ResizeBicubic")
 def bicubic(op: Builder, x: Value, size: Any, align_corners: bool, half_pixel: bool) -> Value:
     return pixel_grids.cubic_by_table(op, x, dict(enumerate(sizes(op, size), 2)), align_corners, half_pixel)
+
+
+@RULES("ResizeLinear1D")
+def linear(op: Builder, x: Value, size: Any, grid: int) -> Value:
+    grids: dict[int, resize.Grid] = {1: "align_corners", 2: "half_pixel"}
+    return resize.interpolate(op, x, sizes(op, size), grids[grid])
+
+
+@RULES("GridSampler2D GridSampler3D")
+def grid_sample(op: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool) -> Value:
+    border = ("zeros", "border", "reflection")[padding]
+    return sampling.grid_sample(op, x, grid, ("linear", "nearest")[mode], border, align_corners)
+
+
+@RULES("Im2Col")
+def columns(
+    op: Builder, x: Value, ksizes: Ints, strides: Ints, dilations: Ints, pads: Ints, padding_mode: str
+) -> Value:
+    """`[batch, channels, places in the window, windows]`. A list of one item is for both axes."""
+    both_sides = [amount for amount in (*pads, *pads)[:2] for _ in range(2)] if len(pads) < 4 else pads
+    size, strides, dilations = ((*items, *items) for items in (ksizes, strides, dilations))
+    window = _window(op, op.shape(x)[2:], size, strides, padding_mode, both_sides, dilations)
+    return shapes.flatten(op, shapes.stack(op, window.taps(op, x), 2), 3)
