@@ -118,6 +118,7 @@ def about_sizes(planner: Planner, probe: Probe, report: Report) -> list[str]:
         name, size = untried[0]
         advice.append(
             f"If the model treats {name}={size} apart{', as squeeze() does' * size}, the trace holds "
-            f"from {size + 1} up. State that with onnxport.Axis({name!r}, min={size + 1}), or write that code for every size."
+            f"from {size + 1} up. State that with onnxport.Axis({name!r}, min={size + 1}), "
+            "or write that code for every size."
         )
     return advice

@@ -19,8 +19,8 @@ from torch.fx.experimental.proxy_tensor import proxy_call
 
 _PURE = (
     "add.Tensor batch_norm.default conv1d.default conv2d.default div.Tensor gelu.default layer_norm.default "
-    "linear.default matmul.default mean.dim mul.Tensor relu.default reshape.default scaled_dot_product_attention.default "
-    "silu.default softmax.int transpose.int view.default"
+    "linear.default matmul.default mean.dim mul.Tensor relu.default reshape.default "
+    "scaled_dot_product_attention.default silu.default softmax.int transpose.int view.default"
 )
 
 
