@@ -131,7 +131,7 @@ class Validation:
         )
         folder = None if self.reproducer is None else Path(self.reproducer)
         effort = Effort(tolerance, self.seed, self.thorough, self.inner_values, folder, self.progress)
-        report = Report(provider=self.provider, seed=self.seed, notes=subject.model.notes)
+        report = Report(provider=self.provider, seed=self.seed, notes=list(dict.fromkeys(subject.model.notes)))
         self.progress("validating")
         RoundTrip(Session(worker, file, inputs, outputs, self.provider, self.timeout), case, effort, report).run()
         return report

@@ -203,3 +203,9 @@ def test_a_nearly_singular_probe_is_no_fault_and_a_wrong_inverse_is():
     assert onnxport.export(torch.linalg.inv, matrices).report.ok
     with pytest.raises(RoundTripError):
         onnxport.export(lambda a: torch.linalg.inv(a.mT if onnxport.is_exporting() else a), matrices)
+
+
+def test_the_coarse_tanh_of_a_plain_recurrent_layer_is_no_fault():
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((None, 16)), keras.layers.SimpleRNN(16, return_sequences=True)])
+    assert onnxport.export(model, rnd(2, 9, 16) * np.float32(1e-3), dynamic={}).report.ok

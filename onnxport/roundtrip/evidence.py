@@ -69,20 +69,22 @@ def _typical(value: np.ndarray) -> float:
 
 
 class _Disturber:
-    def __init__(self, seed: int, strength: float) -> None:
+    def __init__(self, seed: int, strength: float, has_rnn: bool) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
         self.scales: list[float] = []
         self.latest: dict[int, np.ndarray] = {}
         self.terms = 0.0
         """The scale of what the current op reads."""
         self.shuffles_ties, self.saw_half = strength > 0, False
-        self.saw_factorisation = False
+        self.saw_factorisation, self.has_rnn = False, has_rnn
         self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
         self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
     def __call__(self, origin: Origin, sources: Sequence[int], value: np.ndarray) -> np.ndarray | None:
         self.saw_factorisation |= bool(_FACTORISING.search(origin.op))
         kind, dtype = _kind(origin.op), dtypes.PARTS.get(dtypes.of(value), dtypes.of(value))
+        if self.has_rnn and origin.op.lower().endswith("tanh"):  # onnxruntime's RNN makes it from a sigmoid
+            kind = "squashing"
         self.scales.append(_typical(value) if dtype in dtypes.FLOATS else 0.0)
         operand = self.latest.get(sources[0]) if sources else None
         self.latest[len(self.scales) - 1] = value
@@ -148,7 +150,9 @@ def _overflows_early(got: np.ndarray, want: np.ndarray) -> np.ndarray:
     )
 
 
-def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference]) -> None:
+def excuse(
+    reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference], has_rnn: bool
+) -> None:
     """Clear the wrong elements that rounding explains. `differences` is by the position of the output.
 
     The two runs of a pair are held against each other and not against the plain run, which a framework may
@@ -165,7 +169,7 @@ def excuse(reference: Reference, arrays: Sequence[np.ndarray], differences: dict
         is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)
         if not remaining() or is_hopeless:
             return
-        disturbers = [_Disturber(seed, sign * strength) for sign in (1, -1)]
+        disturbers = [_Disturber(seed, sign * strength, has_rnn) for sign in (1, -1)]
         try:
             up, down = (reference(each.moved_inputs(arrays) if moves_inputs else arrays, each) for each in disturbers)
         except Rejected:

@@ -139,7 +139,14 @@ def test_fourier_and_linear_algebra():
             jnp.linalg.cholesky(square),
             jnp.linalg.slogdet(square),
         )
-        return spectrum, abs(jnp.fft.fft2(a) * 1j), jnp.fft.irfft(spectrum.conj()), solved, jnp.linalg.eigvalsh(square)
+        return (
+            spectrum,
+            abs(jnp.fft.fft2(a) * 1j),
+            jnp.fft.irfft(spectrum.conj()),
+            solved,
+            jnp.linalg.eigvalsh(square),
+            jnp.linalg.pinv(square),
+        )
 
     check(solve, rnd(3, 3), rnd(3), domains={0: (-3, 3)})
     check(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from onnxport.exporters.jax.ops.table import RULES
 from onnxport.exporters.precision import in_float64
 from onnxport.patterns import bessel, elimination, gamma, gaussian, orthogonal, shapes
-from onnxport.patterns.graph import Builder, Value
+from onnxport.patterns.graph import Builder, NoPattern, Value
 
 
 def _lu(op: Builder, a: Value) -> list[Value]:
@@ -30,9 +30,13 @@ def _triangular_solve(
     return x if left_side else shapes.swap_axes(op, x)
 
 
-def _eigenvalues(op: Builder, a: Value, lower: bool, sort_eigenvalues: bool, algorithm: object) -> list[Value | None]:
-    """No formula gives the vectors LAPACK's signs."""
-    return [None, orthogonal.eigenvalues(op, a if lower else shapes.swap_axes(op, a))]
+def _eigh(op: Builder, a: Value, lower: bool, sort_eigenvalues: bool, algorithm: object) -> list[Value]:
+    return orthogonal.eigen(op, a if lower else shapes.swap_axes(op, a))[::-1]
+
+
+def _svd(op: Builder, a: Value, full_matrices: bool, compute_uv: bool, algorithm: object) -> list[Value | NoPattern]:
+    u, values, v = orthogonal.svd(op, a, full=full_matrices)
+    return [values, u, shapes.swap_axes(op, v) if isinstance(v, Value) else v] if compute_uv else [values]
 
 
 RULES.add(
@@ -43,8 +47,8 @@ RULES.add(
         "qr": lambda op, a, full_matrices, pivoting, use_magma: (
             [] if pivoting else orthogonal.qr(op, a, full=full_matrices)
         ),
-        "eigh": _eigenvalues,
-        "svd": lambda op, a, full_matrices, compute_uv, algorithm: orthogonal.singular(op, a).values,
+        "eigh": _eigh,
+        "svd": _svd,
         "lgamma": gamma.lgamma,
         "digamma": lambda op, x: op.Where(gamma.is_pole(op, x), float("nan"), gamma.digamma(op, x)),
         "igamma": lambda op, a, x: gamma.incomplete(op, a, x),
