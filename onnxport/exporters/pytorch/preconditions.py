@@ -25,7 +25,7 @@ def _ctc_loss(log_probs: Tensor, targets: Tensor, target_lengths: Any, **_: Any)
 
 def _embedding_bag(indices: Tensor, offsets: Tensor, include_last_offset: bool = False, **_: Any) -> bool:
     is_closed = not include_last_offset or offsets[-1:].tolist() == [len(indices)]
-    return is_closed and _rises_within(offsets, len(indices))
+    return len(offsets) > 0 and is_closed and _rises_within(offsets, len(indices))
 
 
 def _segment_reduce(data: Tensor, lengths: Any = None, offsets: Any = None, axis: int = 0, **_: Any) -> bool:
