@@ -1,4 +1,4 @@
-"""What the reference must know about MindSpore's CPU kernels: which end the process, and which are imprecise."""
+"""What the reference must know about MindSpore's CPU kernels: where they are undefined, and where imprecise."""
 
 from __future__ import annotations
 
@@ -24,18 +24,26 @@ def _check_along(x: Any, axis: Any, indices: Any) -> None:
         raise IndexError(f"an index lies outside an axis of length {length}")
 
 
+def _check_some_score(x: Any, axes: Sequence[int]) -> None:
+    """At such a row, the kernel for float32 and the last axis stops and leaves the whole result unset."""
+    if x.dtype == ms.float32 and axes[0] in (-1, x.ndim - 1) and x.size and np.isneginf(x.asnumpy()).all(-1).any():
+        raise ValueError("a mask hides a whole row from Softmax")
+
+
 PRECONDITIONS: dict[str, Callable[..., None]] = {
     "GatherNd": lambda x, rows: _check_rows(x.shape, rows),
     "TensorScatterUpdate": lambda x, rows, updates: _check_rows(x.shape, rows),
     "TensorScatterAdd": lambda x, rows, updates: _check_rows(x.shape, rows),
     "ScatterNd": lambda rows, updates, shape: _check_rows(list(map(int, shape)), rows),
+    "Gather": lambda x, indices, axis, batch_axes: _check_along(x, axis, indices),
+    "Softmax": _check_some_score,
     "GatherD": _check_along,
     "TensorScatterElements": lambda x, indices, updates, axis, reduce: _check_along(x, axis, indices),
 }
-"""These kernels may throw in a worker thread on a bad index, which ends the process."""
+"""Inputs on which a kernel is undefined. On a bad index it may throw in a worker thread, which ends the process."""
 
 
-def may_abort(program: Program) -> bool:
+def has_preconditions(program: Program) -> bool:
     graphs = [graph for graph in program.constants.values() if isinstance(graph, Graph)]
     return any(node.origin.op in PRECONDITIONS for graph in graphs for node in graph.nodes)
 
@@ -49,14 +57,8 @@ def _in_float64(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[Any],
     return precise
 
 
-def _top_k_from_the_end(x: Any, k: Any) -> tuple[Any, Any]:
-    places = np.argsort(x.asnumpy(), -1, kind="stable")[..., ::-1][..., : int(k)]
-    return ms.ops.topk(x, int(k))[0], tensors.to_tensor(places.astype(np.int32))
-
-
 OTHER_WAYS: dict[str, Callable[..., Any]] = {
     "Tanh": _in_float64(np.tanh),
     "Mish": _in_float64(lambda x: x * np.tanh(np.logaddexp(0, x))),
-    "TopK": _top_k_from_the_end,
 }
 """Results as good as the kernel's. In float32, its Tanh is up to 1e-4 off, and its Mish is NaN above 44."""

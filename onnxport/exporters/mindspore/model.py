@@ -74,8 +74,8 @@ class Function(Model):
         program = self.known_trace(arrays)
         if watcher:
             return _results(watching.run(program or self._plain_trace(call, arrays), arrays, watcher))
-        if program and kernels.may_abort(program):
-            watching.run(program, arrays, None)  # raises on a bad index
+        if program and kernels.has_preconditions(program):
+            watching.run(program, arrays, None)  # raises unless they hold
         for _ in range(times):
             results = _results(self.invoke(call, arrays))
         self._names = results.names

@@ -9,7 +9,6 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore.graph._parse import compile_config
 from mindspore.graph._parse.resources import convert_object_map
 from mindspore.graph.api import _cell_graph_executor as compiler
 
@@ -69,22 +68,19 @@ def flag_readable() -> Iterator[None]:
 
 
 @contextmanager
-def _compiler_settings() -> Iterator[None]:
-    """No op may call back into Python. And `x += y` makes a new tensor, as it does when a CPU runs it eagerly."""
-    level, in_place = ms.get_context("jit_syntax_level"), compile_config.JIT_ENABLE_AUGASSIGN_INPLACE
+def _without_python_fallback() -> Iterator[None]:
+    level = ms.get_context("jit_syntax_level")
     ms.set_context(jit_syntax_level=ms.STRICT)
-    compile_config.JIT_ENABLE_AUGASSIGN_INPLACE = "0"
     try:
         yield
     finally:
         ms.set_context(jit_syntax_level=level)
-        compile_config.JIT_ENABLE_AUGASSIGN_INPLACE = in_place
 
 
 def trace(model: Any, call: Call, arrays: Sequence[np.ndarray], shapes: Sequence[Sequence[Any]]) -> mindir.Program:
     cell, inputs = _Flat(model, call), list(map(tensors.symbolic, arrays, shapes))
     try:
-        with _compiler_settings():
+        with _without_python_fallback():
             phase, _ = compiler.compile(cell, *inputs, phase="export.mindir", do_convert=False)
             data = compiler._get_func_graph_proto(cell, phase, "mind_ir")
     except Exception as error:

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from onnxport import dtypes
 from onnxport.exporters.mindspore.ops.table import RULES, integer
 from onnxport.patterns import activations, shapes
-from onnxport.patterns.graph import Builder, Value
 
 _FAST_GELU_SLOPE = 1.702
 
@@ -33,16 +29,7 @@ RULES.add(
         "PReLU": lambda op, x, slope: op.PRelu(x, shapes.along(op, slope, 1, x.rank)),
         "SoftShrink": lambda op, x, limit: op.Shrink(x, lambd=float(limit), bias=float(limit)),
         "HShrink": lambda op, x, limit: op.Shrink(x, lambd=float(limit)),
+        "Softmax": lambda op, x, axes: activations.softmax(op, x, integer(op, axes)),
         "LogSoftmax": lambda op, x, axis: activations.softmax(op, x, axis, log=True),
     }
 )
-
-
-@RULES("Softmax")
-def softmax(op: Builder, x: Value, axes: Any) -> Value:
-    """The kernel for float32 and the last axis gives 0, not NaN, for a row that a mask has filled with -inf."""
-    axis = integer(op, axes)
-    result = activations.softmax(op, x, axis)
-    if x.dtype == dtypes.FLOAT32 and axis in (-1, x.rank - 1) and x.made_by("Add", "Where"):
-        return op.Where(op.IsNaN(result), 0, result)
-    return result

@@ -4,43 +4,16 @@ from __future__ import annotations
 
 from onnxport import dtypes
 from onnxport.exporters.tensorflow.ops.table import RULES, integer, to_result, zero
-from onnxport.patterns import indexing, scatter, segments, shapes, sparse
-from onnxport.patterns.graph import Builder, Size, Value, sizes
-from onnxport.patterns.indexing import Span
+from onnxport.patterns import indexing, scatter, segments, shapes, sparse, strided
+from onnxport.patterns.graph import Builder, Size, Value
 from onnxport.registry import Rule
-
-
-def subscripts(
-    op: Builder,
-    x: Value,
-    begin: Value,
-    end: Value,
-    strides: Value,
-    begin_mask: int,
-    end_mask: int,
-    ellipsis_mask: int,
-    new_axis_mask: int,
-    shrink_axis_mask: int,
-) -> list[Span | Size | None]:
-    """StridedSlice's five bit masks, as the subscripts that they were made from."""
-    rows = list(zip(op.sizes(begin), op.sizes(end), op.sizes(strides), strict=True))
-    items: list[Span | Size | None] = []
-    for i, (start, stop, step) in enumerate(rows):
-        if ellipsis_mask >> i & 1:
-            items += [Span()] * (x.rank - len(rows) + 1 + (new_axis_mask & ~ellipsis_mask).bit_count())
-        elif new_axis_mask >> i & 1:
-            items.append(None)
-        elif shrink_axis_mask >> i & 1:
-            items.append(start)
-        else:
-            items.append(Span(None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, step))
-    return items
 
 
 @RULES("StridedSlice")
 def strided_slice(op: Builder, x: Value, begin: Value, end: Value, strides: Value, **attrs: int) -> Value:
     masks = {name: bits for name, bits in attrs.items() if name.endswith("_mask")}
-    return indexing.subscript(op, x, subscripts(op, x, begin, end, strides, **masks))
+    rows = list(zip(op.sizes(begin), op.sizes(end), op.sizes(strides), strict=True))
+    return indexing.subscript(op, x, strided.subscripts(x.rank, rows, **masks))
 
 
 @RULES("TensorStridedSliceUpdate")
@@ -122,15 +95,7 @@ def dynamic_stitch(op: Builder, indices: list[Value], parts: list[Value]) -> Val
 
 @RULES("Slice")
 def slice_(op: Builder, x: Value, begin: Value, size: Value) -> Value:
-    """A size of -1 means up to the end."""
-
-    def stop(start: Size, length: Size) -> Size | None:
-        if isinstance(length, int) or sizes.is_natural(length):
-            return None if length == -1 else start + length
-        return op.Where(op.Equal(length, -1), shapes.END, start + length)
-
-    rows = enumerate(zip(op.sizes(begin), op.sizes(size), strict=True))
-    return indexing.slice_axes(op, x, {axis: Span(start, stop(start, length)) for axis, (start, length) in rows})
+    return strided.block(op, x, op.sizes(begin), op.sizes(size))
 
 
 @RULES("GatherV2")
