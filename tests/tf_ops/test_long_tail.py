@@ -265,7 +265,17 @@ CASES = {
         lambda x: flat([ragged(x).to_tensor(), tf.ragged.boolean_mask(x, x[..., 0] > 0).to_sparse()]),
         rnd(3, 4, 2),
     ),
-    "ragged rows": (lambda x: tf.map_fn(tf.reduce_sum, ragged(x), fn_output_signature=tf.float32), X),
+    "ragged rows, one by one": (
+        lambda x, ids: flat(
+            [
+                tf.map_fn(tf.reduce_sum, ragged(x), fn_output_signature=tf.float32),
+                tf.map_fn(lambda row: row * 2, ragged(x)),
+                tf.map_fn(tf.range, ids % 5, fn_output_signature=tf.RaggedTensorSpec([None], tf.int32, 0)),
+            ]
+        ),
+        X,
+        IDS,
+    ),
     "axes from inputs": (
         lambda x, ids: [
             tf.reduce_max(x, ids[-1] % 4 - 4),
