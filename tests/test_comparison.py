@@ -198,6 +198,14 @@ def test_a_cast_that_the_framework_leaves_undefined_is_no_fault():
     assert onnxport.export(lambda x: tf.cast(x * 255, tf.uint8), tf.constant(np.abs(rnd(5, 37)) % 1)).report.ok
 
 
+def test_an_undefined_cast_must_still_agree_on_the_example():
+    def model(x):
+        return (x.clamp(min=0) if onnxport.is_exporting() else x).to(torch.uint8)
+
+    with pytest.raises(RoundTripError, match="probe: example"):
+        onnxport.export(model, torch.tensor([-1.0, 3.0]))
+
+
 def test_a_nearly_singular_probe_is_no_fault_and_a_wrong_inverse_is():
     matrices = torch.randn(8, 4, 4)
     assert onnxport.export(torch.linalg.inv, matrices).report.ok

@@ -5,28 +5,47 @@ from __future__ import annotations
 import numpy as np
 
 from onnxport import dtypes
-from onnxport.patterns import arithmetic, control, indexing, shapes
+from onnxport.patterns import control, indexing, shapes
 from onnxport.patterns.graph import Builder, Size, Value
 
 
-def _keys(op: Builder, x: Value) -> Value:
-    """TopK has no place for NaN. It takes that of infinity, which moves down to the greatest number."""
-    if not x.is_float:
-        return x
-    x = arithmetic.widened(op, x)
-    return op.Where(op.IsNaN(x), np.inf, op.Min(x, float(x.dtype.max)))
+def _places(op: Builder, keys: Value, k: Size, axis: int, largest: bool) -> Value:
+    places = op.emit("TopK", keys, [k], axis=axis, largest=int(largest), outputs=2)[1]
+    return op.declare(places, shapes.replaced(op.shape(keys), axis, k))
 
 
-def top_k(op: Builder, x: Value, k: Size, axis: int = -1, *, largest: bool = True) -> tuple[Value, Value]:
-    """Values and places, in order. Ties keep their order, and NaN is the greatest."""
+def _float_places(op: Builder, x: Value, k: Size, axis: int, largest: bool, signed_zeros: bool) -> Value:
+    """TopK has no place for NaN. It takes that of infinity, which moves down to the greatest float64."""
+    wide = op.cast(x, dtypes.FLOAT64)
+    keys = op.Where(op.IsNaN(wide), np.inf, op.Min(wide, float(wide.dtype.max)))
+
+    def is_minus_zero() -> Value:
+        return op.Equal(op.Reciprocal(wide), -np.inf)
+
+    if x.dtype != wide.dtype:  # float64 has room above its greatest number, and below its smallest
+        return _places(op, op.Where(is_minus_zero(), -1e-300, keys) if signed_zeros else keys, k, axis, largest)
+    ties = op.cast(op.Equal(x, np.inf), dtypes.INT64)
+    if signed_zeros:
+        ties = ties - op.cast(is_minus_zero(), dtypes.INT64)
+    order = _places(op, ties, op.dim(x, axis), axis, largest)
+    places = _places(op, indexing.take_along(op, keys, order, axis), k, axis, largest)
+    return indexing.take_along(op, order, places, axis)
+
+
+def top_k(
+    op: Builder, x: Value, k: Size, axis: int = -1, *, largest: bool = True, signed_zeros: bool = False
+) -> tuple[Value, Value]:
+    """Values and places, in order. Ties keep their order, and NaN is the greatest. With `signed_zeros`, -0 < 0."""
     if x.rank == 0:
         return x, op.constant(0)
     shape = shapes.replaced(op.shape(x), axis, k)
     if 0 in shape:
         return shapes.fill(op, shape, 0, x.dtype), shapes.fill(op, shape, 0)
-    values, places = op.emit("TopK", _keys(op, x), [k], axis=axis, largest=int(largest), outputs=2)
-    op.declare(places, shape)
-    return op.declare(indexing.take_along(op, x, places, axis) if x.is_float else values, shape), places
+    if x.is_float:
+        places = op.declare(_float_places(op, x, k, axis, largest, signed_zeros), shape)
+        return op.declare(indexing.take_along(op, x, places, axis), shape), places
+    values, places = op.emit("TopK", x, [k], axis=axis, largest=int(largest), outputs=2)
+    return op.declare(values, shape), op.declare(places, shape)
 
 
 def sort(op: Builder, x: Value, axis: int = -1, *, descending: bool = False) -> tuple[Value, Value]:

@@ -168,9 +168,7 @@ class RoundTrip:
             if not self.random[i]
         }
         doubtful = {i: d for i, d in differences.items() if d.wrong.any() and not (d.is_float and tolerance.is_stated)}
-        evidence.excuse(
-            self.case.reference, probe.arrays, doubtful, any(node.op_type == "RNN" for node in self.file.nodes)
-        )
+        evidence.excuse(self.case.reference, probe, doubtful, any(node.op_type == "RNN" for node in self.file.nodes))
         outputs = [differences[i].result() if i in differences else compare_random(*row) for i, row in enumerate(rows)]
         if not all(output.ok for output in outputs):
             return ProbeResult(probe.name, probe.sizes, "disagrees", outputs)

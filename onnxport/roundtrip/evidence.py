@@ -17,6 +17,7 @@ import numpy as np
 from onnxport import dtypes
 from onnxport.origin import Origin
 from onnxport.roundtrip.comparison import Difference, as_float, distance
+from onnxport.roundtrip.probes import Probe
 from onnxport.roundtrip.reference import Reference, Rejected
 
 _STRENGTHS = (4, 8, 16, 16, 16, 32, 32, 32, 64, 64)
@@ -69,14 +70,14 @@ def _typical(value: np.ndarray) -> float:
 
 
 class _Disturber:
-    def __init__(self, seed: int, strength: float, has_rnn: bool) -> None:
+    def __init__(self, seed: int, strength: float, has_rnn: bool, is_given: bool) -> None:
         self.rng, self.strength = np.random.default_rng(seed), strength
         self.scales: list[float] = []
         self.latest: dict[int, np.ndarray] = {}
         self.terms = 0.0
         """The scale of what the current op reads."""
         self.shuffles_ties, self.saw_half = strength > 0, False
-        self.saw_factorisation, self.has_rnn = False, has_rnn
+        self.saw_factorisation, self.has_rnn, self.is_given = False, has_rnn, is_given
         self.noise = (self.rng.random(4099, np.float32) * 2 - 1) * strength
         self.by_digits = np.concatenate([[0], self.noise], dtype=np.float32, casting="unsafe")
 
@@ -99,8 +100,11 @@ class _Disturber:
         return self._moved(value, kind)
 
     def _undefined(self, operand: np.ndarray, value: np.ndarray) -> np.ndarray | None:
-        """A float that does not fit an integer type may become anything, even within one TensorFlow kernel."""
-        if dtypes.of(operand) not in dtypes.FLOATS or self.strength < 0:
+        """A float that does not fit an integer type may become anything, even within one TensorFlow kernel.
+
+        On an input that the user gave, that is a result which they rely on, so the file must match it.
+        """
+        if self.is_given or dtypes.of(operand) not in dtypes.FLOATS or self.strength < 0:
             return None
         limits = np.iinfo(value.dtype)
         return np.where((limits.min - 1 < as_float(operand)) & (as_float(operand) < limits.max + 1), value, ~value)
@@ -150,9 +154,7 @@ def _overflows_early(got: np.ndarray, want: np.ndarray) -> np.ndarray:
     )
 
 
-def excuse(
-    reference: Reference, arrays: Sequence[np.ndarray], differences: dict[int, Difference], has_rnn: bool
-) -> None:
+def excuse(reference: Reference, probe: Probe, differences: dict[int, Difference], has_rnn: bool) -> None:
     """Clear the wrong elements that rounding explains. `differences` is by the position of the output.
 
     The two runs of a pair are held against each other and not against the plain run, which a framework may
@@ -164,12 +166,12 @@ def excuse(
 
     for difference in (d for d in differences.values() if d.is_float and d.has_same_type):
         difference.excuse(_overflows_early(difference.got, difference.want))
-    at_first, moves_inputs = remaining(), False
+    at_first, moves_inputs, arrays = remaining(), False, probe.arrays
     for seed, strength in enumerate(_STRENGTHS):
         is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)
         if not remaining() or is_hopeless:
             return
-        disturbers = [_Disturber(seed, sign * strength, has_rnn) for sign in (1, -1)]
+        disturbers = [_Disturber(seed, sign * strength, has_rnn, probe.is_given) for sign in (1, -1)]
         try:
             up, down = (reference(each.moved_inputs(arrays) if moves_inputs else arrays, each) for each in disturbers)
         except Rejected:

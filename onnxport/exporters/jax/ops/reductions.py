@@ -56,7 +56,7 @@ RULES.add(
 
 @RULES("top_k")
 def top_k(op: Builder, x: Value, k: Size, axis: int) -> list[Value]:
-    values, places = sorting.top_k(op, x, k, axis)
+    values, places = sorting.top_k(op, x, k, axis, signed_zeros=True)
     return [values, op.cast(places, op.expected[1].dtype)]
 
 
