@@ -9,6 +9,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
+from onnxport.exporters.jax import ops as jax
 from onnxport.exporters.pytorch import ops as pytorch
 from onnxport.exporters.tensorflow import operations
 from onnxport.exporters.tensorflow import ops as tensorflow
@@ -40,6 +41,8 @@ def page():
         + section("TensorFlow, on complex numbers", set(tensorflow.COMPLEX_RULES))
         + section("PyTorch", {name.partition(".")[0] for name in pytorch.RULES})
         + section("PyTorch, on complex numbers", {name.partition(".")[0] for name in pytorch.COMPLEX_RULES})
+        + section("JAX", set(jax.RULES))
+        + section("JAX, on complex numbers", set(jax.COMPLEX_RULES))
     )
 
 

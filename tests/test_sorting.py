@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import torch
 from support import check_jax, check_torch
 
 
