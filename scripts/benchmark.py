@@ -1,6 +1,6 @@
 """Times onnxport beside its peers, each in a fresh process, from the call to the finished file.
 
-    python scripts/benchmark.py [MODEL ...] [--repeat 3] [--json FILE]
+    python scripts/benchmark.py [MODEL ...] [--repeat 3] [--json FILE] [--chart FILE]
 
 The model is loaded before the clock starts. Importing the exporter is timed. Memory is the peak of the process
 and its children, above the level once the model is loaded and has run once.
@@ -161,6 +161,28 @@ def compare(name, tools, repeat):
     }
 
 
+def draw(table, path):
+    """Each model beside the default exporter of its framework."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 0.38 * len(table) + 1), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(table))
+    peers = [PEERS[family(name)][0] for name in table]
+    for shift, tools, colour, label in (
+        (-0.2, ["onnxport"] * len(table), "#0b6e99", "onnxport, with validation"),
+        (0.2, peers, "#b0b0b0", "the usual exporter, without"),
+    ):
+        seconds = [rows.get(tool, {}).get("seconds", np.nan) for rows, tool in zip(table.values(), tools, strict=True)]
+        bars = axes.barh(places + shift, seconds, 0.4, color=colour, label=label)
+        axes.bar_label(bars, [f"{s:.1f}  {tool}" for s, tool in zip(seconds, tools, strict=True)], padding=3, size=7)
+    axes.set(yticks=places, yticklabels=list(table), xlabel="seconds from the call to the finished file")
+    axes.invert_yaxis()
+    axes.margins(x=0.15, y=0.02)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="upper right")
+    figure.savefig(path, dpi=110)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
@@ -169,6 +191,7 @@ def main():
     parser.add_argument("--tools", nargs="+", choices=TOOLS)
     parser.add_argument("--repeat", type=int, default=1)
     parser.add_argument("--json", type=Path)
+    parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
     table = {}
     print("| Model | Tool | Seconds | Added MB | File MB | Latency ms |\n| --- | --- | --- | --- | --- | --- |")
@@ -195,6 +218,8 @@ def main():
             print(f"onnxport with validation is {ratio:.2f}x as fast as {peer} (geometric mean of {len(pairs)})")
     if arguments.json:
         arguments.json.write_text(json.dumps(table, indent=2))
+    if arguments.chart:
+        draw(table, arguments.chart)
 
 
 if __name__ == "__main__":

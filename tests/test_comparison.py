@@ -206,6 +206,11 @@ def test_an_undefined_cast_must_still_agree_on_the_example():
         onnxport.export(model, torch.tensor([-1.0, 3.0]))
 
 
+def test_a_kernel_that_hands_an_empty_batch_back_is_no_fault():
+    report = onnxport.export(torch.nn.PixelUnshuffle(2), torch.randn(2, 1, 4, 4), dynamic={0: {0: "batch"}}).report
+    assert [probe.sizes for probe in report.probes if probe.status == "skipped"] == [{"batch": 0}]
+
+
 def test_a_nearly_singular_probe_is_no_fault_and_a_wrong_inverse_is():
     matrices = torch.randn(8, 4, 4)
     assert onnxport.export(torch.linalg.inv, matrices).report.ok

@@ -76,7 +76,8 @@ def test_an_interrupt_between_the_two_moves(existing, monkeypatch):
 def test_the_command_is_stopped_while_it_validates(existing, tmp_path_factory, cause):
     factory = tmp_path_factory.mktemp("code") / "slow.py"
     factory.write_text(
-        "import glob, time, torch\n"
+        "import glob, signal, time, torch\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a job in the background starts with it ignored
         "def model(x):\n"
         f"    if glob.glob('{existing.parent}/.onnxport-*/m.onnx'):\n"
         f"        open('{factory}.waiting', 'w').close()\n"

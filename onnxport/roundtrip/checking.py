@@ -133,10 +133,17 @@ class RoundTrip:
         if len(self.pair) < 2 and not (probe.is_given and self.pair):
             self.pair.append(run)
         try:
-            result = self._judge(run, self.session.end_run())
+            gots = self.session.end_run()
+            result = self._judge(run, gots)
+            if not result.ok and self._has_empty_axis(probe) and not any(map(np.size, [*gots, *run.wants])):
+                # Some of the frameworks' kernels hand an empty input back, whatever shape their result should have.
+                result = ProbeResult(
+                    probe.name, probe.sizes, "skipped", detail="both results are empty, in other shapes"
+                )
         except Failed as failure:
             result = ProbeResult(probe.name, probe.sizes, "fails", detail=str(failure))
-            if not probe.is_given and self._is_about_nothing(run):
+            # Many kernels refuse an empty tensor. That is an error and no wrong value, so it is only reported.
+            if self._has_empty_axis(probe) or not (probe.is_given or any(want.size for want in run.wants)):
                 result.status, result.detail = "skipped", f"onnxruntime stops with an error here: {failure}"
             if isinstance(failure, Died):
                 wants = dict(zip(self.session.outputs, run.wants, strict=False))
@@ -150,10 +157,9 @@ class RoundTrip:
             self.report.fault = self._diagnose(run, result)
         return result.ok
 
-    def _is_about_nothing(self, run: _Run) -> bool:
-        """Many kernels refuse an empty tensor. That is an error and no wrong value, so it is only reported."""
-        has_empty_axis = any(size == 0 < self.planner.base[name] for name, size in run.probe.sizes.items())
-        return has_empty_axis or not any(want.size for want in run.wants)
+    def _has_empty_axis(self, probe: Probe) -> bool:
+        """Whether a probe was made up to try a length of 0."""
+        return not probe.is_given and any(size == 0 < self.planner.base[name] for name, size in probe.sizes.items())
 
     def _judge(self, run: _Run, gots: Sequence[Any]) -> ProbeResult:
         probe = run.probe

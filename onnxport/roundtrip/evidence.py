@@ -55,6 +55,9 @@ _FACTORISING = re.compile(
 )
 """These round as if their operand had been moved, which a nearly singular matrix magnifies without limit."""
 
+_SATURATING = re.compile(r"(?i)(^|:)(tanh|erf)_?$")
+"""Their result 1 has few digits and yet was rounded: each implementation reaches it at another operand."""
+
 
 @cache
 def _kind(op: str) -> str:
@@ -97,6 +100,8 @@ class _Disturber:
         self.terms = max((self.scales[source] for source in sources), default=0.0)
         if value.dtype.kind == "c":
             return self._moved(value.real, kind) + 1j * self._moved(value.imag, kind)
+        if _SATURATING.search(origin.op):
+            return np.where(np.abs(value) == 1, self._moved(value, "squashing"), self._moved(value, kind))
         return self._moved(value, kind)
 
     def _undefined(self, operand: np.ndarray, value: np.ndarray) -> np.ndarray | None:

@@ -26,7 +26,7 @@ def test_without_a_mask(opset, options):
     result = check_torch(
         lambda q, k, v: attend(q, k, v, **options), *operands(2, 3, 5, heads), more=more, dynamic=DYNAMIC, opset=opset
     )
-    assert op_counts(result)["Attention"] == (opset == 23 and options.get("scale", 1) > 0)
+    assert op_counts(result)["Attention"] == (opset == 23)
 
 
 def test_causal_self_attention_is_one_node():
