@@ -45,9 +45,26 @@ def with_torch(model, inputs, path, **options):
 
     names = list(inputs)
     axes = {name: {0: "batch"} | ({1: "sequence"} if x.dim() == 2 else {}) for name, x in inputs.items()}
+
+    class ByKeyword(torch.nn.Module):
+        """The legacy exporter passes every argument by position, which transformers' models refuse."""
+
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, *values):
+            return self.model(**dict(zip(names, values, strict=True))).to_tuple()
+
     if options.get("dynamo") is False:
         torch.onnx.export(
-            model, tuple(inputs.values()), path, input_names=names, dynamic_axes=axes, opset_version=20, **options
+            ByKeyword().eval(),
+            tuple(inputs.values()),
+            path,
+            input_names=names,
+            dynamic_axes=axes,
+            opset_version=20,
+            **options,
         )
     else:
         torch.onnx.export(model, (), path, kwargs=inputs, dynamic_shapes=axes, opset_version=20, **options)

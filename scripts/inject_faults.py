@@ -1,6 +1,6 @@
 """Puts faults into exported graphs, and counts those that `verify` catches and places.
 
-    python scripts/inject_faults.py [MODEL ...] [--per-kind 6] [--log FILE]
+    python scripts/inject_faults.py [MODEL ...] [--per-kind 9] [--log FILE]
 
 A mutation counts if it changes behaviour: on one of 40 inputs that this script draws by itself, it moves an output
 by 0.1% of that output's range, changes an integer or a shape, or stops the file. The fault is placed if the report
@@ -166,7 +166,7 @@ def summarise(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=[*small_models.ALL, *REAL])
-    parser.add_argument("--per-kind", type=int, default=6, help="for a small model; a real one gets a third")
+    parser.add_argument("--per-kind", type=int, default=9, help="for a small model; a real one gets a third")
     parser.add_argument("--log", type=Path)
     arguments = parser.parse_args()
     log = arguments.log

@@ -26,6 +26,10 @@ def test_the_smallest_config(read, tmp_path):
     assert read(MODEL.replace("\n", "\r\n"), encoding="utf-8-sig") == [job]
 
 
+def test_a_name_may_hold_a_joiner(read):
+    assert read(MODEL.replace('"a"', '"a\u200cb"'))[0].name == "a\u200cb"
+
+
 def test_in_pyproject(read):
     (job,) = read(
         "[tool.onnxport.defaults]\nseed = 3\n" + MODEL.replace("model]", "tool.onnxport.model]"), "pyproject.toml"

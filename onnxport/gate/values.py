@@ -35,9 +35,8 @@ def _is_number(value: Any) -> bool:
 
 def text(value: Any) -> str:
     _expect(value, isinstance(value, str) and bool(value.strip()), "text in quotes")
-    return _expect(
-        value, value.isprintable(), "without control characters (in a path, write / for a backslash)"
-    ).strip()
+    is_plain = value.replace("\u200c", "").replace("\u200d", "").isprintable()  # joiners are part of Persian and emoji
+    return _expect(value, is_plain, "without control characters (in a path, write / for a backslash)").strip()
 
 
 def _flag(value: Any) -> bool:
