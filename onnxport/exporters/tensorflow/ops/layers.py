@@ -8,7 +8,7 @@ from typing import Any
 
 from onnxport import dtypes
 from onnxport.exporters.tensorflow.ops.table import RULES, channel_axis, integers, to_result, with_channels_first
-from onnxport.patterns import convolution, indexing, linear, normalization, pooling, reductions, shapes
+from onnxport.patterns import convolution, indexing, linear, local_response, normalization, pooling, reductions, shapes
 from onnxport.patterns import padding as paddings
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 from onnxport.patterns.windows import Window
@@ -216,10 +216,7 @@ def dilation(op: Builder, x: Value, kernel: Value, strides: Ints, rates: Ints, p
 
 @RULES("LRN")
 def local_response_norm(op: Builder, x: Value, depth_radius: int, bias: float, alpha: float, beta: float) -> Value:
-    """onnxruntime's LRN keeps a running sum, which loses small channels after a large one."""
-    size = 2 * depth_radius + 1
-    squares = indexing.windows(op, paddings.pad(op, x * x, [(depth_radius, depth_radius)]), 3, size, 1)
-    return x * op.Pow(reductions.total(op, squares, [-1]) * alpha + bias, -beta)
+    return local_response.normalize(op, x, 3, depth_radius, bias, alpha, beta)
 
 
 @RULES("SoftmaxCrossEntropyWithLogits")
