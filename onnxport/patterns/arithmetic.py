@@ -19,8 +19,14 @@ def square(op: Builder, x: Value) -> Value:
     return x * x
 
 
-def rsqrt(op: Builder, x: Value) -> Value:
-    return op.Reciprocal(op.Sqrt(x))
+ROUNDS_ONCE = "rounds once"
+
+
+def rsqrt(op: Builder, x: Value, *, rounds_once: bool = False) -> Value:
+    """PyTorch divides by a rounded root. TensorFlow and JAX do not: see `passes.truncation`."""
+    result = op.Reciprocal(op.Sqrt(x))
+    result.meta[ROUNDS_ONCE] = rounds_once
+    return result
 
 
 def power(op: Builder, base: Value, exponent: Value) -> Value:

@@ -7,6 +7,8 @@ import pytest
 from jax import lax
 from support import check_jax, f32, i32, rnd
 
+import onnxport
+
 OUTSIDE = [i32([7, -9, 2]), i32([-1, 4, 4])]
 
 
@@ -155,3 +157,9 @@ def test_fourier_and_linear_algebra():
         rnd(3),
         more=[(f32([[0, 1, 0], [2, 0, 0], [0, 0, 4]]), rnd(3))],
     )
+
+
+def test_rsqrt_rounds_once_before_a_truncation():
+    """2 / sqrt(1 + 1e-7) is just below 2."""
+    result = onnxport.export(lambda x: (2 * lax.rsqrt(x)).astype(jnp.int32), f32([0.3, 5]), framework="jax")
+    assert result(f32([1 + 1e-7, 0.2])).tolist() == [1, 4]

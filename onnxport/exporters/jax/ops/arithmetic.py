@@ -57,7 +57,7 @@ RULES.add(
         "pow": lambda op, x, y: arithmetic.power(op, x, to_result(op, y)),
         "integer_pow": _integer_power,
         "square": arithmetic.square,
-        "rsqrt": arithmetic.rsqrt,
+        "rsqrt": lambda op, x: arithmetic.rsqrt(op, x, rounds_once=True),
         "cbrt": lambda op, x: op.Sign(x) * op.Pow(op.Abs(x), 1 / 3),
         "exp2": lambda op, x: op.Pow(op.constant(2, x.dtype), x),
         "expm1": arithmetic.expm1,

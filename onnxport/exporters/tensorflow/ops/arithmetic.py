@@ -71,7 +71,7 @@ RULES.add(
         "Pow": arithmetic.power,
         "Square": arithmetic.square,
         "SquaredDifference": lambda op, a, b: arithmetic.square(op, a - b),
-        "Rsqrt": arithmetic.rsqrt,
+        "Rsqrt": lambda op, x: arithmetic.rsqrt(op, x, rounds_once=True),
         "Log1p": arithmetic.log1p,
         "Expm1": arithmetic.expm1,
         "Erfc": special.erfc,
