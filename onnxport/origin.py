@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 
@@ -45,21 +45,23 @@ def _is_model_code(file: str) -> bool:
     return not file.startswith(_PACKAGE) and not _NOT_THE_MODEL.search(file.replace(os.sep, "/"))
 
 
-def _innermost(frames: Frames) -> tuple[str, int | None] | None:
-    """`frames` go outward here. Those outside the call of onnxport are the caller's, and not the model's."""
-    inside = itertools.takewhile(lambda frame: frame[0] != _ENTRY, frames)
-    return next((frame for frame in inside if _is_model_code(frame[0])), None)
-
-
 def user_line(frames: Frames) -> str:
-    """`model.py:41`, for the innermost frame of model code."""
-    frame = _innermost(reversed(list(frames)))
-    return f"{os.path.basename(frame[0])}:{frame[1]}" if frame else ""
+    """`model.py:41`, for the innermost frame of model code. Those outside the call of onnxport are the caller's."""
+    inside = itertools.takewhile(lambda frame: frame[0] != _ENTRY, reversed(list(frames)))
+    return next((f"{os.path.basename(file)}:{line}" for file, line in inside if _is_model_code(file)), "")
 
 
-def user_frame(frame: FrameType) -> tuple[str, int | None] | None:
-    """The innermost model code in a live call stack."""
-    return _innermost((f.f_code.co_filename, line) for f, line in traceback.walk_stack(frame))
+def user_frames(innermost: FrameType) -> Iterator[tuple[str, int]]:
+    """The model code in a live call stack, going outward."""
+    frame: FrameType | None = innermost
+    while frame and (file := frame.f_code.co_filename) != _ENTRY:
+        if _is_model_code(file):
+            yield file, frame.f_lineno
+        frame = frame.f_back
+
+
+def user_frame(innermost: FrameType) -> tuple[str, int] | None:
+    return next(user_frames(innermost), None)
 
 
 def frames_of(error: BaseException) -> Frames:

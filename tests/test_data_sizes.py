@@ -52,3 +52,43 @@ def test_branch_on_such_a_size_is_refused(is_long):
 
     with pytest.raises(onnxport.TraceError, match=r"test_data_sizes.py:\d+ depends on the value"):
         onnxport.export(model, batch(6, 2, 4), dynamic=DYNAMIC, framework="pytorch")
+
+
+class Framed(torch.nn.Module):
+    """Pads to whole frames with tensor arithmetic, as audio codecs do."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("stride", torch.tensor(4))
+        self.overlap = self.stride // 2
+
+    def forward(self, x):
+        frames = torch.ceil((x.shape[1] - self.overlap) / self.stride + 1).to(torch.int64) - 1
+        padded = functional.pad(x, (0, frames * self.stride + self.overlap - x.shape[1]))
+        return padded * self.gain(padded)
+
+    def gain(self, padded):
+        return 2 if padded.shape[1] > 1 else 3
+
+
+def test_size_from_constant_buffers_may_be_tested():
+    check_torch(Framed(), rnd(2, 21), more=[(rnd(2, n),) for n in (2, 3, 6, 7, 100)], dynamic={0: {1: "time"}})
+
+
+def test_other_side_of_a_test_of_such_a_size_is_probed():
+    class Branching(Framed):
+        def gain(self, padded):
+            return 2 if self.stride * padded.shape[1] < 900 else 3
+
+    with pytest.raises(onnxport.RoundTripError, match=r"test_data_sizes.py:\d+"):
+        onnxport.export(Branching(), rnd(2, 21), dynamic={0: {1: "time"}})
+
+
+def test_counter_that_the_model_advances_is_no_constant():
+    class Counting(Framed):
+        def forward(self, x):
+            self.stride += 1
+            return x[:, : int(self.stride)]
+
+    with pytest.raises(onnxport.TraceError, match="keeps state"):
+        onnxport.export(Counting(), rnd(2, 21))

@@ -168,7 +168,7 @@ def test_narrow_decoder_keeps_its_dtype_and_stores_tied_weights_once(dtype):
 def test_sequence_is_limited_where_the_code_takes_another_path():
     model = build("M2M100Model", vocab_size=50, max_position_embeddings=40, **TWO_STACKS)
     result = onnxport.export(model)
-    assert "'sequence' is limited to 40" in " ".join(result.report.notes)
+    assert "'sequence' is limited to 0..40" in " ".join(result.report.notes)
     inputs = {"attention_mask": np.ones((1, 40), np.int64), "decoder_input_ids": tokens(1, 40)}
     assert_agrees(result, model, input_ids=tokens(1, 40), **inputs)
     with pytest.raises(Exception, match=r"must be in 0\.\.40|out of data bounds"):
@@ -178,3 +178,10 @@ def test_sequence_is_limited_where_the_code_takes_another_path():
 def test_image_size_that_the_trace_fixes_is_the_models_own():
     result = onnxport.export(build("MobileNetV1Model", image_size=32, depth_multiplier=0.01, initializer_range=0.5))
     assert signature(result) == {"pixel_values": ["batch", 3, 32, 32]}
+
+
+def test_eager_experts():
+    model = build("MixtralModel", **DECODER, num_local_experts=4, experts_implementation="eager")
+    result = onnxport.export(model)
+    assert_agrees(result, model, input_ids=tokens(3, 9), attention_mask=np.ones((3, 9), np.int64))
+    assert model.config._experts_implementation == "eager"

@@ -22,7 +22,7 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
-from onnxport.exporters.pytorch import fast_path, recurrent, repeats, substitutes
+from onnxport.exporters.pytorch import fast_path, input_checks, recurrent, repeats, size_tensors, substitutes
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import TESTED, Assumptions
@@ -59,10 +59,10 @@ def trace(
         {i: torch.export.Dim.AUTO for i, dim in enumerate(dims) if isinstance(dim, str)} for dims in axes.shapes
     )
 
-    remedies = Remedies()
+    remedies, formulas = Remedies(), size_tensors.Formulas(state.paths)
 
     def remedied(*inputs: torch.Tensor) -> Any:
-        with remedies.applied():
+        with input_checks.passed(), formulas.known(), remedies.applied():
             return function(*inputs)
 
     def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
@@ -77,6 +77,7 @@ def trace(
                 repeats.remembered(),
                 recurrent.whole_layers(),
                 substitutes.traceable(),
+                substitutes.grouped_experts(),
                 _config.patch(backed_size_oblivious=is_small),
             ):
                 module = _Flat(remedied, state.roots, axes)
@@ -159,7 +160,10 @@ def _recording_places() -> Iterator[None]:
             for f, _ in traceback.walk_stack(sys._getframe())
             if f.f_back and (f.f_back.f_code.co_filename, f.f_back.f_lineno) == frame
         )
-        is_tested = any(callee.f_code.co_name == "__bool__" for callee in callees)
+        is_tested = any(
+            "__bool__" in (callee.f_code.co_name, getattr(callee.f_locals.get("func"), "__name__", ""))
+            for callee in callees
+        )
         return type(get_place(*args, **kwargs))(TESTED * is_tested, origin.user_line([frame] if frame else []))
 
     with (

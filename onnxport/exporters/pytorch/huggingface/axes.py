@@ -6,6 +6,7 @@ import itertools
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -37,7 +38,7 @@ def _axis_names(name: str, rank: int, has_past: bool) -> dict[int, str]:
     return {0: "batch"}
 
 
-def specs_of(example: Example, varying: Mapping[str, Mapping[int, str]], limits: Sizes) -> dict[str, Spec]:
+def specs_of(example: Example, varying: Mapping[str, Mapping[int, str]], limits: Mapping[str, Axis]) -> dict[str, Spec]:
     """An axis whose length differs from that of its namesake gets its own name, unless it is a 1 that broadcasts."""
     has_past, specs = any(map(cache.is_past, example)), {}
     lengths: dict[str, int] = {}
@@ -46,23 +47,26 @@ def specs_of(example: Example, varying: Mapping[str, Mapping[int, str]], limits:
         dims: list[int | Axis] = list(array.shape)
         for place, length in enumerate(array.shape):
             if place in names and lengths.setdefault(names[place], length) == length:
-                dims[place] = Axis(names[place], max=limits.get(names[place]))
+                dims[place] = limits.get(names[place]) or Axis(names[place])
             elif place in names and length != 1:
                 dims[place] = Axis(f"{name}_{names[place]}")
         specs[name] = Spec(name, dtypes.of(array), dims, array)
     return specs
 
 
-def limits_below(failing: Sizes, trace: Trace) -> Sizes:
-    """The longest sequences that a trace holds for, where a longer one has failed."""
+def limits_before(failing: Sizes, trace: Trace) -> dict[str, Axis]:
+    """The ranges of the sequences that a trace holds for, where a probe outside them has failed."""
     example, limits = trace.axes.example, {}
     for name in failing.keys() & {"sequence", "decoder_sequence"}:
+        axis = trace.axes.free[name]
+        if failing[name] == 1 < example[name] and all(n == example[x] for x, n in failing.items() if x != name):
+            limits[name] = replace(axis, min=2)
         guards = [guard for guard in trace.guards if name in guard.axes and guard.holds(example)]
         for length in range(example[name], failing[name]):
             if not all(guard.holds({**example, name: length + 1}) for guard in guards):
-                limits[name] = length
+                limits |= {name: replace(axis, max=length)} if length > example[name] else {}
                 break
-    return {name: limit for name, limit in limits.items() if limit > example[name]}
+    return limits
 
 
 @contextmanager

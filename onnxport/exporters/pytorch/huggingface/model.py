@@ -13,12 +13,12 @@ from onnxport.errors import ExportError, RoundTripError, TraceError, UsageError
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Results, Trace
 from onnxport.exporters.pytorch.huggingface import cache, loading
-from onnxport.exporters.pytorch.huggingface.axes import ALONG_SEQUENCE, giving_up_early, limits_below, specs_of
+from onnxport.exporters.pytorch.huggingface.axes import ALONG_SEQUENCE, giving_up_early, limits_before, specs_of
 from onnxport.exporters.pytorch.huggingface.examples import BATCH, SEQUENCE, Example, Guesser
 from onnxport.exporters.pytorch.model import Module
 from onnxport.origin import describe
 from onnxport.signature import trees
-from onnxport.signature.axes import Axes, Axis, Sizes
+from onnxport.signature.axes import Axes, Axis
 from onnxport.signature.call import Arguments, Call, Spec, from_specs, leaf_names
 
 
@@ -31,7 +31,7 @@ class Pretrained(Module):
         self.accepted = inspect.signature(target.forward).parameters
         self.guesser = Guesser(target, self.accepted)
         self.may_resize_images = self.may_cache = True
-        self.limits: Sizes = {}
+        self.limits: dict[str, Axis] = {}
         self.guessed: dict[str, Spec] = {}
         self.last_trace: Trace | None = None
         self.notes_before_trace: list[str] = []
@@ -118,11 +118,11 @@ class Pretrained(Module):
         failing = next((probe.sizes for probe in error.report.probes if not probe.ok), {})
         if self.last_trace is None or "past_sequence" in failing:
             return False
-        limits = {name: n for name, n in limits_below(failing, self.last_trace).items() if name not in self.limits}
+        limits = {name: x for name, x in limits_before(failing, self.last_trace).items() if x != self.limits.get(name)}
         self.limits |= limits
         self.notes += (
-            f"The axis {name!r} is limited to {limit}, as the model's code takes another path beyond that."
-            for name, limit in limits.items()
+            f"The axis {name!r} is limited to {axis.range}, as the model's code takes another path outside that."
+            for name, axis in limits.items()
         )
         return bool(limits)
 
