@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import os
 import tempfile
@@ -34,14 +35,7 @@ class Delivery:
         holder = tempfile.TemporaryDirectory(prefix="onnxport-") if self.path is None else None
         destination = Path(holder.name, "model.onnx") if holder else staging.destination(self.path or "")
         with staging.aside(destination) as staged:
-            if self.worker:
-                self.worker.guard(str(staged.parent))
-            self.validation.progress("writing")
-            with staging.writing(destination):
-                writing.write(built.draft, staged, self.large_model)
-            weights = [writing.header(*weight) for weight in built.draft.weights.items()]
-            file = OnnxFile(staged, built.draft.outline, weights, built.draft.origins)
-            report = self._validated(subject, built, file, input_names)
+            report, file = self._written(subject, built, staged, destination, input_names)
             if not report.ok:
                 raise RoundTripError(report)
         return ExportResult(
@@ -53,13 +47,29 @@ class Delivery:
             holder,
         )
 
-    def _validated(self, subject: Subject, built: Built, file: OnnxFile, input_names: list[str]) -> Report:
-        if self.worker is None:
-            return Report(validated=False, notes=subject.model.notes)
+    def _written(
+        self, subject: Subject, built: Built, staged: Path, destination: Path, input_names: list[str]
+    ) -> tuple[Report, OnnxFile]:
+        draft, worker, changed = built.draft, self.worker, subject.model.changed_state
+        weights = [writing.header(*weight) for weight in draft.weights.items()]
+        file = OnnxFile(staged, copy.deepcopy(draft.outline), weights, draft.origins)
+
+        def write() -> None:
+            with staging.writing(destination):
+                writing.write(draft, staged, self.large_model)
+
+        self.validation.progress("writing")
+        if worker is None:
+            write()
+            return Report(validated=False, notes=subject.model.notes), file
         tolerance = dataclasses.replace(self.validation.tolerance, is_narrowed=built.is_narrowed)
-        axes, guards = built.trace.axes, built.trace.guards
-        report = self.validation.run(
-            self.worker, subject, file, input_names, built.output_names, axes, guards, tolerance
-        )
-        self.worker.release()
-        return report
+        settings = input_names, built.output_names, built.trace.axes, built.trace.guards, tolerance
+        worker.guard(str(staged.parent))
+        if not changed:  # the weights are written while the model runs, unless a run changes them for a moment
+            with worker.after(write):
+                report = self.validation.run(worker, subject, file, *settings)
+        if changed:
+            write()
+            report = self.validation.run(worker, subject, file, *settings)
+        worker.release()
+        return report, file

@@ -10,7 +10,9 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,8 @@ class Process:
         self._replies = queue.SimpleQueue[Any]()
         self._unanswered = 0
         self._folder = ""
+        self._sender: ThreadPoolExecutor | None = None
+        self._unsent: list[Future[None]] = []
 
     @property
     def pid(self) -> int | None:
@@ -78,10 +82,29 @@ class Process:
 
     def send(self, method: str, *arguments: Any) -> None:
         self.start()
-        self._write(method, *arguments)
+        if self._sender:
+            self._unsent.append(self._sender.submit(self._write, method, *arguments))
+        else:
+            self._write(method, *arguments)
         self._unanswered += 1
 
+    @contextmanager
+    def after(self, job: Callable[[], None]) -> Iterator[None]:
+        """Do `job` in a thread, and hold requests back until it is done. `receive` or the block raises its error."""
+        try:
+            with ThreadPoolExecutor(1) as self._sender:
+                self._unsent = [self._sender.submit(job)]
+                yield
+                self._finish_sending()
+        finally:
+            self._sender, self._unsent = None, []
+
+    def _finish_sending(self) -> None:
+        while self._unsent:
+            self._unsent.pop(0).result()
+
     def receive(self, timeout: float) -> Any:
+        self._finish_sending()
         try:
             reply = self._replies.get(timeout=timeout)
         except queue.Empty:

@@ -133,5 +133,6 @@ class Validation:
         effort = Effort(tolerance, self.seed, self.thorough, self.inner_values, folder, self.progress)
         report = Report(provider=self.provider, seed=self.seed, notes=list(dict.fromkeys(subject.model.notes)))
         self.progress("validating")
-        RoundTrip(Session(worker, file, inputs, outputs, self.provider, self.timeout), case, effort, report).run()
+        with subject.model.sharing_cores():
+            RoundTrip(Session(worker, file, inputs, outputs, self.provider, self.timeout), case, effort, report).run()
         return report

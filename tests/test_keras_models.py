@@ -112,3 +112,14 @@ def test_torch_backend(tmp_path):
     command, environment = [sys.executable, script, tmp_path / "model.keras"], os.environ | {"KERAS_BACKEND": "torch"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_users_code_is_probed_eagerly():
+    """In a graph the batch is None, so this branch would never be taken on either side."""
+
+    def halved_if_single(x):
+        return x / 2 if x.shape[0] == 1 else x
+
+    for layer in (keras.layers.Lambda(halved_if_single), keras.layers.Dense(3, activation=halved_if_single)):
+        with pytest.raises(onnxport.RoundTripError, match="batch=1"):
+            onnxport.export(keras.Sequential([keras.Input((3,)), layer]), rnd(2, 3))

@@ -73,6 +73,10 @@ class Model(ABC):
         """Put the model in inference mode, and leave it as it was afterwards."""
         return nullcontext()
 
+    def sharing_cores(self) -> AbstractContextManager[object]:
+        """Run the model in a way that leaves room for onnxruntime, which works at the same time."""
+        return nullcontext()
+
     @abstractmethod
     def run(self, call: Call, arrays: Sequence[np.ndarray], watcher: Watcher | None = None, times: int = 1) -> Results:
         """The flat results of the last of so many calls in a row."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from onnxport.processes import serve
@@ -14,8 +13,7 @@ class _Server:
 
     def load(self, path: str, provider: str, level: str, suffix: bytes, content: bytes) -> None:
         self.session = None
-        half = max(1, (os.cpu_count() or 2) // 2)  # the framework runs at the same time
-        self.session = runtime.open_session(path, provider, level, suffix, content, threads=half)
+        self.session = runtime.open_session(path, provider, level, suffix, content, is_brief=True)
 
     def unload(self) -> None:
         self.session = None

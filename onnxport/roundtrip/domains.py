@@ -99,7 +99,7 @@ class Inference:
         if dtype == dtypes.STRING:
             return Domain("text")
         uses = self._uses(name)
-        is_binary = bool(np.isin(example, (0, 1)).all())
+        is_binary = bool(((example == 0) | (example == 1)).all())
         if dtype == dtypes.BOOL or (is_binary and "mask" in name.lower()):
             return Domain("mask")
         if dtype in dtypes.FLOATS:

@@ -23,16 +23,22 @@ _BFLOAT16 = 16
 
 
 def open_session(
-    path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"", content: bytes = b"", threads: int = 0
+    path: str,
+    provider: str = CPU,
+    level: str = "all",
+    suffix: bytes = b"",
+    content: bytes = b"",
+    is_brief: bool = False,
 ) -> Any:
     """`suffix` is a serialised model that protobuf merges into the file's, which is how outputs are added.
 
-    `content` then stands in for the file's own bytes.
+    `content` then stands in for the file's own bytes. A session that `is_brief` serves a few calls beside the
+    framework, so it keeps neither cores nor memory between them.
     """
     options = ort.SessionOptions()
     options.log_severity_level, options.graph_optimization_level = 4, LEVELS[level]
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0" if threads else "1")
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = not is_brief
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0" if is_brief else "1")
     model: str | bytes = path
     if suffix:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.path.dirname(path))

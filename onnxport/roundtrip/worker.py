@@ -10,10 +10,16 @@ from onnxport.processes import Process
 
 _KEPT: ContextVar[Worker | None] = ContextVar("worker", default=None)
 
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=2097152",
+}
+"""Loading a file is mostly page faults, which huge pages save. The threshold gives each freed weight back at once."""
+
 
 class Worker(Process):
     def __init__(self) -> None:
-        super().__init__("onnxport.roundtrip.child", "onnxruntime", {"OPENBLAS_NUM_THREADS": "1"})
+        super().__init__("onnxport.roundtrip.child", "onnxruntime", _ENVIRONMENT)
 
     def release(self) -> None:
         """Let go of the file, and stay ready for another."""

@@ -19,6 +19,15 @@ def is_keras(model: Any) -> bool:
     return any(cls.__name__ == "Layer" and "keras" in cls.__module__ for cls in type(model).__mro__)
 
 
+def is_stock(model: Any) -> bool:
+    """Whether a call runs only the code of Keras and TensorFlow, and so is the same eagerly and in a graph."""
+    layers = list(model._flatten_layers())
+    parts = [*layers, *(operation for layer in layers for operation in getattr(layer, "_operations", ()))]
+    functions = [value for part in parts for value in vars(part).values() if callable(value)]
+    packages = {str(getattr(thing, "__module__", "")).partition(".")[0] for thing in (*map(type, parts), *functions)}
+    return packages <= {"keras", "tf_keras", "tensorflow"} and not getattr(model, "run_eagerly", False)
+
+
 def declared(model: Any, has_example: bool, notes: list[str]) -> Arguments | None:
     functional = getattr(model, "_functional", None) or model
     structure = getattr(functional, "_inputs_struct", None)

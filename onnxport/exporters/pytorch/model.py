@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -65,14 +65,16 @@ class Module(Model):
     def _tensors(self, arrays: Sequence[np.ndarray]) -> list[torch.Tensor]:
         return [tensors.to_tensor(array).to(self.device) for array in arrays]
 
+    def borrowed(self) -> AbstractContextManager[object]:
+        return self.state.for_inference(self.notes, self.device)
+
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
+    def sharing_cores(self) -> Iterator[None]:
+        """OpenMP is ten times slower once its threads must share cores."""
         threads = torch.get_num_threads()
+        torch.set_num_threads(min(threads, max(1, (os.cpu_count() or 2) // 2)))
         try:
-            # onnxruntime runs at the same time, and OpenMP is ten times slower once its threads must share cores.
-            torch.set_num_threads(min(threads, max(1, (os.cpu_count() or 2) // 2)))
-            with self.state.for_inference(self.notes, self.device):
-                yield
+            yield
         finally:
             torch.set_num_threads(threads)
 

@@ -22,7 +22,7 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
-from onnxport.exporters.pytorch import fast_path, input_checks, recurrent, repeats, size_tensors, substitutes
+from onnxport.exporters.pytorch import fast_path, input_checks, recurrent, repeats, shortcuts, size_tensors, substitutes
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import TESTED, Assumptions
@@ -62,7 +62,7 @@ def trace(
     remedies, formulas = Remedies(), size_tensors.Formulas(state.paths)
 
     def remedied(*inputs: torch.Tensor) -> Any:
-        with input_checks.passed(), formulas.known(), remedies.applied():
+        with input_checks.passed(), formulas.known(), remedies.applied(), repeats.Repeats():
             return function(*inputs)
 
     def export(shapes: Sequence[Sequence[int]]) -> ExportedProgram:
@@ -74,7 +74,7 @@ def trace(
                 _quiet(),
                 _recording_places(),
                 fast_path.imitated(),
-                repeats.remembered(),
+                shortcuts.taken(),
                 recurrent.whole_layers(),
                 substitutes.traceable(),
                 substitutes.grouped_experts(),

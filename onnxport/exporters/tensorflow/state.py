@@ -27,6 +27,19 @@ def second_generation() -> Iterator[None]:
 
 
 @contextmanager
+def without_grappler() -> Iterator[None]:
+    """Optimising a graph takes longer than the few calls of a round trip, and copies the weights."""
+    options = context.context().function_call_options
+    config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    context.context().function_call_options = context.FunctionCallOptions(options.executor_type, config)
+    try:
+        yield
+    finally:
+        context.context().function_call_options = options
+
+
+@contextmanager
 def generators_restored() -> Iterator[None]:
     op_seeds = getattr(context.context(), "_rng", None)
     generators = [(generator, generator.getstate()) for generator in (random, op_seeds) if generator]
