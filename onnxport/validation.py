@@ -81,11 +81,8 @@ class Validation:
 
     def refuse_if_set(self, reason: str) -> None:
         for field in dataclasses.fields(self):
-            if (
-                field.name != "progress"
-                and getattr(self, field.name) is not field.default
-                and repr(getattr(self, field.name)) != repr(field.default)
-            ):
+            value = getattr(self, field.name)
+            if field.name != "progress" and (value is not None if field.default is None else value != field.default):
                 raise UsageError(f"{field.name} is an option of the validation, which {reason} turns off")
 
     def run(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import commands
 import numpy as np
 import onnx
 import pytest
@@ -53,6 +54,14 @@ def test_importing_and_help_load_nothing_heavy():
         "finally: print({'numpy', 'onnx', 'onnxruntime', 'tensorflow', 'torch', 'keras'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("set()\n")
+
+
+def test_convert_without_validation(tmp_path):
+    source = f"{EXAMPLES / 'classifier.py'}:build"
+    assert not commands.Converted(tmp_path, source, "--no-validate").report["validated"]
+    refused = commands.run("convert", source, "-o", tmp_path / "m.onnx", "--no-validate", "--timeout", 5)
+    assert refused.status == 2
+    assert "timeout is an option of the validation" in refused.err
 
 
 def test_convert_then_verify(run, tmp_path):

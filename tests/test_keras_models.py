@@ -123,3 +123,16 @@ def test_users_code_is_probed_eagerly():
     for layer in (keras.layers.Lambda(halved_if_single), keras.layers.Dense(3, activation=halved_if_single)):
         with pytest.raises(onnxport.RoundTripError, match="batch=1"):
             onnxport.export(keras.Sequential([keras.Input((3,)), layer]), rnd(2, 3))
+
+
+@pytest.mark.parametrize("has_own_layer", [False, True])
+def test_recurrent_layers_are_checked_as_graphs(has_own_layer, tmp_path):
+    own = [layers.Lambda(lambda x: x * 2)] * has_own_layer
+    stack = keras.Input((None, 3)), *own, layers.Masking(), layers.GRU(4, return_sequences=True), layers.LSTM(2)
+    model, x = with_random_weights(keras.Sequential(stack)), rnd(2, 5, 3)
+    assert_same(onnxport.export(model, x)(rnd(3, 9, 3)), model(rnd(3, 9, 3)).numpy())
+    onnxport.export(model, x, tmp_path / "m.onnx")
+    model.layers[-1].cell.kernel.assign(model.layers[-1].cell.kernel * 1.1)
+    report = onnxport.verify(model, tmp_path / "m.onnx", np.zeros_like(x))
+    assert report.probes[0].ok
+    assert not report.ok

@@ -141,3 +141,10 @@ def test_zeros_around_a_pool_stay_zeros(pool, relu):
         return pool(3, 2, "same")(layers.ZeroPadding2D(1)(x))
 
     assert keras_graph((6, 7, 3), build)["Transpose"] == 2
+
+
+def test_batch_norm_before_its_convolution_is_one_node():
+    stack = keras.layers.BatchNormalization(), keras.layers.ReLU(), keras.layers.Conv2D(2, 3)
+    model = with_random_weights(keras.Sequential([keras.Input((6, 6, 4)), keras.layers.AveragePooling2D(2), *stack]))
+    counts = op_counts(check_tf(model, rnd(2, 6, 6, 4), more=[(rnd(3, 6, 6, 4),)]))
+    assert (counts["Conv"], counts["Mul"], counts["Add"]) == (2, 0, 0)

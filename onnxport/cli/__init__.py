@@ -1,5 +1,7 @@
 """The command line, on top of the public API. Nothing heavy is imported until a command runs."""
 
+import gc
+
 from onnxport.cli.commands import app
 from onnxport.cli.gate import gate
 
@@ -7,4 +9,7 @@ app.command()(gate)
 
 
 def main() -> None:
-    app(prog_name="onnxport")
+    try:
+        app(prog_name="onnxport")
+    finally:
+        gc.freeze()  # else Python takes a second to search a framework for garbage on its way out

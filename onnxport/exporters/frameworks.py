@@ -96,7 +96,7 @@ def _wrap_keras(model: Any, owner: str | None) -> Model:
         return part("jax", "model").Keras(model)
     if not any(cls.__module__.startswith("tensorflow.") for cls in type(model).__mro__):
         raise UsageError("this Keras backend is not supported. Set KERAS_BACKEND to tensorflow, torch or jax")
-    return part("tensorflow", "model").Keras(model)
+    return part("tensorflow", "keras").Keras(model)
 
 
 def _owner(thing: Any) -> str | None:

@@ -21,8 +21,9 @@ MAX_INLINE_BYTES = 2**31 - 2**20
 _ALIGNMENT = 2**16
 """Lets runtimes map external weights into memory, on Windows too."""
 
-_BLOCK_BYTES = 2**18
-"""A transposed weight is copied in blocks that stay in the processor's cache."""
+_BLOCK_BYTES, _ROWS = 2**18, 80
+"""A transposed weight is gathered in blocks that stay in the processor's cache, and only there turned. Strides that
+are a power of two would all fall on the same cache lines."""
 
 
 def data_path(path: Path) -> Path:
@@ -82,6 +83,10 @@ def _write_external(draft: Draft, model: onnx.ModelProto, path: Path) -> None:
 
 
 def _write_array(file: BinaryIO, array: np.ndarray) -> None:
-    rows = len(array) if array.flags.c_contiguous else max(64, _BLOCK_BYTES // array[0].nbytes)
+    if array.flags.c_contiguous:
+        file.write(array.reshape(-1).view(np.uint8).data)
+        return
+    rows = _ROWS * max(1, _BLOCK_BYTES // (_ROWS * array[0].nbytes))
     for start in range(0, len(array), rows):
-        file.write(np.ascontiguousarray(array[start : start + rows]).reshape(-1).view(np.uint8).data)
+        block = array[start : start + rows].copy(order="K")
+        file.write(np.ascontiguousarray(block).reshape(-1).view(np.uint8).data)

@@ -70,6 +70,18 @@ def _into_layer(op: Builder, node: Node) -> Value | None:
     return None
 
 
+def _as_layer(op: Builder, node: Node) -> Value | None:
+    """A batch norm before its convolution, as in DenseNet. Runtimes fuse it with the ReLU if it is a Conv."""
+    product = only_maker(node.operands[0], "Mul")
+    y, users = node.results[0], node.results[0].users
+    if not product or y.rank != 4 or y.dtype != dtypes.FLOAT32 or [user.op_type for user in users] != ["Relu"]:
+        return None
+    x, scale, bias = product.operands[0], *(_per_channel(op, each.operands[1], y, 1) for each in (product, node))
+    if not scale or not bias or x.dims != y.dims or not any(n.op_type == "Conv" for n in users[0].results[0].users):
+        return None
+    return op.Conv(x, op.constant(scale.array.reshape(-1, 1, 1, 1), label=scale.label), bias, group=y.dims[1])
+
+
 def _pad_into_layer(op: Builder, node: Node) -> Value | None:
     """A max pool pads with minus infinity, which is as good as 0 after a ReLU."""
     pad = node.operands[0].made_by("Pad")
@@ -97,6 +109,7 @@ def _global_pool(op: Builder, node: Node) -> Value | None:
 
 RULES: list[Rule] = [
     (["Add", "Mul", "Sub"], _into_layer),
+    (["Add"], _as_layer),
     (["Conv", "MaxPool"], _pad_into_layer),
     (["ReduceMean"], _global_pool),
 ]

@@ -64,6 +64,7 @@ class RoundTrip:
     def __init__(self, session: Session, case: Case, effort: Effort, report: Report) -> None:
         self.session, self.file, self.case, self.effort, self.report = session, session.file, case, effort, report
         self.random = [self.file.random_ops(name) for name in session.outputs]
+        self.has_rnn = any(node.op_type == "RNN" for node in self.file.nodes)
         self.usual = list(map(usual_size, case.results))
         self.pair: list[_Run] = []
         """The example, and the first probe that was made up."""
@@ -174,7 +175,7 @@ class RoundTrip:
             if not self.random[i]
         }
         doubtful = {i: d for i, d in differences.items() if d.wrong.any() and not (d.is_float and tolerance.is_stated)}
-        evidence.excuse(self.case.reference, probe, doubtful, any(node.op_type == "RNN" for node in self.file.nodes))
+        evidence.excuse(self.case.reference, probe, doubtful, self.has_rnn)
         outputs = [differences[i].result() if i in differences else compare_random(*row) for i, row in enumerate(rows)]
         if not all(output.ok for output in outputs):
             return ProbeResult(probe.name, probe.sizes, "disagrees", outputs)

@@ -11,9 +11,9 @@ from onnxport.roundtrip import runtime, sketches
 class _Server:
     session: Any = None
 
-    def load(self, path: str, provider: str, level: str, suffix: bytes, content: bytes) -> None:
+    def load(self, path: str, provider: str, level: str, suffix: bytes, content: bytes, weights: int) -> None:
         self.session = None
-        self.session = runtime.open_session(path, provider, level, suffix, content, is_brief=True)
+        self.session = runtime.open_session(path, provider, level, suffix, content, weights)
 
     def unload(self) -> None:
         self.session = None

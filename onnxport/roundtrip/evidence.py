@@ -18,7 +18,7 @@ from onnxport import dtypes
 from onnxport.origin import Origin
 from onnxport.roundtrip.comparison import Difference, as_float, distance
 from onnxport.roundtrip.probes import Probe
-from onnxport.roundtrip.reference import Reference, Rejected
+from onnxport.roundtrip.reference import Reference, Rejected, Watcher
 
 _STRENGTHS = (4, 8, 16, 16, 16, 32, 32, 32, 64, 64)
 """Units in the last place, for successive pairs of runs. The two of a pair move in opposite directions."""
@@ -159,6 +159,34 @@ def _overflows_early(got: np.ndarray, want: np.ndarray) -> np.ndarray:
     )
 
 
+def _on_wrong_rows(reference: Reference, probe: Probe, differences: dict[int, Difference]) -> Reference:
+    """A watched run is slow, so it leaves out the rows that agree, if the others do not depend on them."""
+    count = len(probe.arrays[0]) if probe.by_rows else 0
+    if not count or not all(
+        d.has_same_type and d.is_float and d.want.shape[:1] == (count,) for d in differences.values()
+    ):
+        return reference
+    rows = np.flatnonzero(sum(d.wrong.reshape(count, -1).any(1) for d in differences.values()))
+    if 2 * len(rows) > count:
+        return reference
+
+    def on_rows(arrays: Sequence[np.ndarray], watcher: Watcher | None = None) -> list[np.ndarray]:
+        results = reference([array[rows] for array in arrays], watcher)
+        for position, difference in differences.items():
+            part, results[position] = results[position], difference.want.copy()
+            if part.shape != difference.want[rows].shape:
+                raise Rejected("the result has no row for each row of the inputs")
+            results[position][rows] = part
+        return results
+
+    try:
+        alone = on_rows(probe.arrays)
+    except Rejected:
+        return reference
+    is_same = (distance(alone[i], d.want).max() <= 4 * d.gap[rows].max() < np.inf for i, d in differences.items())
+    return on_rows if all(is_same) else reference
+
+
 def excuse(reference: Reference, probe: Probe, differences: dict[int, Difference], has_rnn: bool) -> None:
     """Clear the wrong elements that rounding explains. `differences` is by the position of the output.
 
@@ -172,6 +200,7 @@ def excuse(reference: Reference, probe: Probe, differences: dict[int, Difference
     for difference in (d for d in differences.values() if d.is_float and d.has_same_type):
         difference.excuse(_overflows_early(difference.got, difference.want))
     at_first, moves_inputs, arrays = remaining(), False, probe.arrays
+    reference = _on_wrong_rows(reference, probe, differences) if at_first else reference
     for seed, strength in enumerate(_STRENGTHS):
         is_hopeless = seed >= _PAIRS_FOR_ALL and remaining() > max(at_first / 4, 4)
         if not remaining() or is_hopeless:

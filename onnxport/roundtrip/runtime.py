@@ -18,27 +18,26 @@ LEVELS = {
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
     "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
 }
+_MAX_PACKED = 2**25
+"""Copying more weights than this into the order that kernels like takes longer than a few calls gain by it."""
+
 _BFLOAT16 = 16
 """ONNX's code for it. NumPy has no such type of its own, so onnxruntime cannot convert it."""
 
 
 def open_session(
-    path: str,
-    provider: str = CPU,
-    level: str = "all",
-    suffix: bytes = b"",
-    content: bytes = b"",
-    is_brief: bool = False,
+    path: str, provider: str = CPU, level: str = "all", suffix: bytes = b"", content: bytes = b"", weights: int = -1
 ) -> Any:
     """`suffix` is a serialised model that protobuf merges into the file's, which is how outputs are added.
 
-    `content` then stands in for the file's own bytes. A session that `is_brief` serves a few calls beside the
-    framework, so it keeps neither cores nor memory between them.
+    `content` then stands in for the file's own bytes. A session that is told its number of `weights` serves a few
+    calls beside the framework, so it keeps neither cores nor memory between them.
     """
-    options = ort.SessionOptions()
+    options, is_brief = ort.SessionOptions(), weights >= 0
     options.log_severity_level, options.graph_optimization_level = 4, LEVELS[level]
     options.enable_cpu_mem_arena = options.enable_mem_pattern = not is_brief
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0" if is_brief else "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(not is_brief)))
+    options.add_session_config_entry("session.disable_prepacking", str(int(weights > _MAX_PACKED)))
     model: str | bytes = path
     if suffix:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.path.dirname(path))

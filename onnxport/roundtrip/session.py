@@ -34,7 +34,7 @@ class Session:
 
     def begin_load(self, level: str = "all", suffix: bytes = b"", content: bytes = b"") -> None:
         self.worker.drop_pending()
-        self.worker.send("load", str(self.file.path), self.provider, level, suffix, content)
+        self.worker.send("load", str(self.file.path), self.provider, level, suffix, content, self.file.weight_count)
 
     def end_load(self) -> None:
         self._receive(max(self.timeout, 60) + self.file.weight_count / _WEIGHTS_PER_SECOND)

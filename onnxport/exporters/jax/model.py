@@ -33,6 +33,9 @@ _TRACE_KEY = jax.make_user_context()
 _AS_WRITTEN = {"xla_disable_hlo_passes": "algsimp", "xla_backend_optimization_level": 0}
 """The reference is compiled quickly, and without the rewrites that would change what an eager call gives."""
 
+_MAX_COMPILED = 3000
+"""XLA's time grows faster than the number of equations, so a longer jaxpr is run one equation at a time."""
+
 
 def _evaluate(jaxpr: Any, constants: Sequence[Any], inputs: Sequence[Any]) -> Any:
     return jax.core.eval_jaxpr(jaxpr, constants, *inputs)
@@ -84,7 +87,8 @@ class Function(Model):
         if times == 1 and key not in self._compiled:
             with suppress(Exception):  # what cannot be traced may still run, or will say why it does not
                 names, jaxpr = self._jaxpr(call, inputs)
-                whole = jax.jit(functools.partial(_evaluate, jaxpr.jaxpr), compiler_options=_AS_WRITTEN)
+                whole: Any = functools.partial(_evaluate, jaxpr.jaxpr)
+                whole = whole if len(jaxpr.eqns) > _MAX_COMPILED else jax.jit(whole, compiler_options=_AS_WRITTEN)
                 self._compiled[key] = names, jaxpr, whole
         if times == 1 and key in self._compiled:
             names, jaxpr, whole = self._compiled[key]

@@ -10,6 +10,7 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
+from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, SymExprPrinter
 
 from onnxport.errors import TraceError
 from onnxport.patterns.complex import Complex
@@ -140,13 +141,12 @@ class Assumptions:
         if is_pair and len(set(dims.values())) == 1:  # the same axis of two inputs
             return None
         spelled = {str(symbol): str(dim) for symbol, dim in dims.items()}
-        code = torch.fx.experimental.symbolic_shapes.SymExprPrinter().doprint(condition)
-        function = compile(code, "<guard>", "eval")
+        code = SymExprPrinter().doprint(condition)
+        function = eval(f"lambda {', '.join(spelled)}: {code}", dict(SYMPY_INTERP))
 
         def holds(sizes: Sizes) -> bool:
-            lengths = {str(symbol): length_of(dim, sizes) for symbol, dim in dims.items()}
             try:
-                return bool(eval(function, dict(torch.fx.experimental.symbolic_shapes.SYMPY_INTERP), lengths))
+                return bool(function(*[sizes.get(str(dim)) or length_of(dim, sizes) for dim in dims.values()]))
             except ZeroDivisionError:
                 return False
 

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from onnxport import dtypes, flag
 from onnxport.errors import UsageError
-from onnxport.exporters.keras import signatures as keras_signatures
 from onnxport.exporters.lowering import Lowering
 from onnxport.exporters.model import Model, Results, Trace, flat_outputs
 from onnxport.exporters.tensorflow import signatures, state, tensors, tracing, watching
@@ -138,7 +137,7 @@ class Function(Model):
 
     def _plain_trace(self, call: Call, inputs: Sequence[Any], specs: tuple[Any, ...] = ()) -> tuple[list[str], Any]:
         """Without `specs`, a new trace is for the inputs' shapes."""
-        known = next((trace for own, trace in self._plain_traces.items() if _fit(own, inputs)), None)
+        known = next((trace for own, trace in self._plain_traces.items() if fit(own, inputs)), None)
         return known or self._trace(call, specs or tuple(tf.TensorSpec(x.shape, x.dtype) for x in inputs))
 
     def _trace(self, call: Call, specs: tuple[Any, ...]) -> tuple[list[str], Any]:
@@ -151,15 +150,15 @@ class Function(Model):
         self, lowering: Lowering, call: Call, arrays: Sequence[np.ndarray], axes: Axes, negotiable: bool
     ) -> Trace:
         inputs = [lowering.input(dtypes.of(array), dims) for array, dims in zip(arrays, axes.shapes, strict=True)]
-        names, function = self._trace(call, tuple(_tensor_spec(x.dtype, x.dims) for x in inputs))
+        names, function = self._trace(call, tuple(tensor_spec(x.dtype, x.dims) for x in inputs))
         return Trace(lower_function(lowering, function, inputs), names, axes)
 
 
-def _tensor_spec(dtype: dtypes.DType, dims: Sequence[Any]) -> Any:
+def tensor_spec(dtype: dtypes.DType, dims: Sequence[Any]) -> Any:
     return tf.TensorSpec([dim if isinstance(dim, int) else None for dim in dims], tensors.to_dtype(dtype))
 
 
-def _fit(specs: Sequence[Any], inputs: Sequence[Any]) -> bool:
+def fit(specs: Sequence[Any], inputs: Sequence[Any]) -> bool:
     return all(spec.is_compatible_with(x) for spec, x in zip(specs, inputs, strict=True))
 
 
@@ -180,33 +179,3 @@ def _in_order(result: Any) -> Any:
     if isinstance(result, Mapping):
         return {key: _in_order(result[key]) for key in signatures.in_order(result)}
     return list(map(_in_order, result)) if type(result) in (list, tuple) else result
-
-
-class Keras(Function):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        self.function = model.call
-        self._has_run = False
-
-    def _run_once(
-        self, call: Call, inputs: Sequence[Any], watcher: Watcher | None, journal: state.Journal
-    ) -> tuple[list[str], list[Any]]:
-        """Eagerly, Keras keeps every layer's result and takes each time step in Python. So after one such call, a
-        model that holds none of the user's code runs as a graph, as it does in `predict`."""
-        has_run, self._has_run = self._has_run, True
-        if watcher or not has_run or not call.specs or not keras_signatures.is_stock(self.target):
-            return super()._run_once(call, inputs, watcher, journal)
-        specs = tuple(
-            _tensor_spec(spec.dtype, spec.dims or x.shape) for spec, x in zip(call.specs, inputs, strict=True)
-        )
-        if not _fit(specs, inputs):
-            return super()._run_once(call, inputs, watcher, journal)
-        names, function = self._plain_trace(call, inputs, specs)
-        return names, function(*inputs)
-
-    def _own_signature(self, has_example: bool) -> Arguments | None:
-        return keras_signatures.declared(self.target, has_example, self.notes)
-
-    def invoke(self, arguments: Arguments) -> Any:
-        result = super().invoke(keras_signatures.for_inference(self.target, arguments))
-        return keras_signatures.named(self.target, result)
