@@ -7,15 +7,12 @@ In each 20 models, one disagrees and one has an unknown op. In the whole gate, o
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
+import measuring
 
 HANG_SECONDS = 5
 
@@ -70,18 +67,10 @@ def write(folder, count):
     return kinds
 
 
-def run(folder, *arguments, limit=float("inf")):
+def run(folder, *arguments, limit=1800):
     """The seconds, and the peak megabytes of all processes together."""
-    start, peak = time.perf_counter(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen([sys.executable, "-m", "onnxport", *arguments], cwd=folder, **quiet)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-        if time.perf_counter() - start > limit:
-            process.kill()
-        time.sleep(0.1)
-    return time.perf_counter() - start, peak / 1e6
+    usage = measuring.run([sys.executable, "-m", "onnxport", *arguments], folder, limit=limit)
+    return usage.seconds, usage.peak / 1e6
 
 
 def main():

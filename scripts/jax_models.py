@@ -49,3 +49,7 @@ class ResNet(nnx.Module):
 
 def flax_resnet(blocks=8, width=64, size=128):
     return ResNet(blocks, width, nnx.Rngs(0)), np.random.default_rng(0).standard_normal((2, size, size, 3), np.float32)
+
+
+def flax_one_op():
+    return lambda x: jax.nn.relu(x), np.linspace(-1, 1, 16, dtype=np.float32).reshape(2, 8)

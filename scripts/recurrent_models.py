@@ -16,4 +16,17 @@ def keras_recurrent(width=256):
     return model, ids
 
 
-KERAS = ["keras_recurrent"]
+def keras_tagger(width=128):
+    """With a layer of the user's own."""
+    import keras
+
+    class Gate(keras.layers.Dense):
+        def call(self, x):
+            return x * keras.ops.sigmoid(super().call(x))
+
+    keras.utils.set_random_seed(0)
+    frames = keras.Input((None, 40), name="frames")
+    x = keras.layers.Conv1D(width, 3, padding="same")(frames)
+    for _ in range(2):
+        x = keras.layers.LSTM(width, return_sequences=True)(Gate(width)(x))
+    return keras.Model(frames, keras.layers.Dense(30)(x)), np.random.default_rng(0).standard_normal((2, 50, 40), "f")
