@@ -90,9 +90,8 @@ def export(
             axes = subject.axes(dynamic, names)
             negotiable = dynamic == "auto" or (dynamic is None and not subject.model.declares_firmly)
             validation.progress("tracing")
-            if not onnx_export:
-                return building.inspect(subject, axes, negotiable, opset, names, output_names)
-            return delivery.run(subject, building.build(subject, axes, negotiable, opset, names, output_names), names)
+            job = building.Job(subject, axes, negotiable, opset, names, output_names)
+            return delivery.run(subject, building.build(job), names) if onnx_export else building.inspect(job)
 
         with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
             if isinstance(dynamic, Mapping):

@@ -28,6 +28,19 @@ RANGES_KEY = "onnxport.ranges"
 
 
 @dataclass
+class Job:
+    """What to build."""
+
+    subject: Subject
+    axes: Axes
+    negotiable: bool
+    """Whether an axis that the model fixes may become static."""
+    opset: int
+    input_names: list[str]
+    output_names: Sequence[str] | None
+
+
+@dataclass
 class Built:
     draft: naming.Draft
     trace: Trace
@@ -49,11 +62,12 @@ def chosen_names(given: Sequence[str] | None, own: Sequence[str], kind: str, tak
     return list(given)
 
 
-def _trace(subject: Subject, axes: Axes, negotiable: bool, opset: int, flag: bool) -> tuple[Lowering, Trace]:
-    lowering = Lowering(opset)
+def _trace(job: Job, flag: bool) -> tuple[Lowering, Trace, list[str]]:
+    """The last is the names of the outputs."""
+    lowering = Lowering(job.opset)
     with exporting(flag):
-        trace = subject.trace(lowering, axes, negotiable)
-    return lowering, trace
+        trace = job.subject.trace(lowering, job.axes, job.negotiable)
+    return lowering, trace, chosen_names(job.output_names, trace.names, "output", job.input_names)
 
 
 def tensor(name: str, type_: Type) -> Tensor:
@@ -61,18 +75,10 @@ def tensor(name: str, type_: Type) -> Tensor:
     return Tensor(name, dtypes.word(type_.dtype), dims)
 
 
-def inspect(
-    subject: Subject,
-    axes: Axes,
-    negotiable: bool,
-    opset: int,
-    input_names: list[str],
-    output_names: Sequence[str] | None,
-) -> Inspection:
-    lowering, trace = _trace(subject, axes, negotiable, opset, flag=False)
+def inspect(job: Job) -> Inspection:
+    subject, (lowering, trace, names) = job.subject, _trace(job, flag=False)
     lowering.op.finish(_real_outputs(lowering.op, trace))
-    rows = zip(input_names, subject.example, trace.axes.shapes, strict=True)
-    names = chosen_names(output_names, trace.names, "output", input_names)
+    rows = zip(job.input_names, subject.example, trace.axes.shapes, strict=True)
     return Inspection(
         subject.model.framework,
         [tensor(name, Type(dtypes.of(array), dims)) for name, array, dims in rows],
@@ -83,16 +89,9 @@ def inspect(
     )
 
 
-def build(
-    subject: Subject,
-    axes: Axes,
-    negotiable: bool,
-    opset: int,
-    input_names: list[str],
-    output_names: Sequence[str] | None,
-) -> Built:
-    lowering, trace = _trace(subject, axes, negotiable, opset, flag=True)
-    op, names = lowering.op, chosen_names(output_names, trace.names, "output", input_names)
+def build(job: Job) -> Built:
+    lowering, trace, names = _trace(job, flag=True)
+    op, subject = lowering.op, job.subject
     outputs = _real_outputs(op, trace)
     for value, result in zip(outputs, map(arrays.to_file, subject.results), strict=False):
         if value.known_dims is None:  # ONNX needs the rank of an output
@@ -106,7 +105,7 @@ def build(
         _refuse_if_stateful(subject)
     for op_type, origin in op.narrowed.items():
         subject.model.notes.append(f"onnxruntime has no float64 {op_type}, so {origin} is computed in float32.")
-    draft = naming.draft(op, input_names, names)
+    draft = naming.draft(op, job.input_names, names)
     if ranges := {axis.name: [axis.min, axis.max] for axis in trace.axes.free.values() if axis.is_bounded}:
         draft.outline.metadata_props.add(key=RANGES_KEY, value=json.dumps(ranges))
     return Built(draft, trace, names, bool(op.narrowed))

@@ -74,6 +74,7 @@ def _save_page(report: onnxport.Report, path: Path | None) -> None:
 
 
 @app.command(cls=tf2onnx.AnswersOtherFlags)
+@options.also(options.MODEL, options.CHECKS, options.REPORTING, tf2onnx.SELECTION)
 def convert(
     context: typer.Context,
     output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.", metavar="FILE")],
@@ -82,30 +83,7 @@ def convert(
     input_names: options.InputNames = None,
     output_names: options.OutputNames = None,
     validate: Annotated[bool, typer.Option(help="Check the file against the model.")] = True,
-    example: options.Example = None,
-    dynamic: options.Dynamic = None,
-    framework: options.Framework = None,
-    trust_code: options.TrustCode = False,
-    sample: options.Samples = None,
-    domain: options.Domains = None,
-    rtol: options.Rtol = None,
-    atol: options.Atol = None,
-    thorough: options.Thorough = False,
-    seed: options.Seed = 0,
-    provider: options.Provider = "CPUExecutionProvider",
-    timeout: options.Timeout = 300,
-    json: options.Json = False,
     html: options.Html = None,
-    reproducer: options.Reproducer = None,
-    verbose: options.Verbose = False,
-    tag: tf2onnx.Tag = None,
-    signature_def: tf2onnx.SignatureDef = None,
-    concrete_function: tf2onnx.ConcreteFunction = None,
-    checkpoint: tf2onnx.Checkpoint = None,
-    inputs: tf2onnx.Inputs = None,
-    outputs: tf2onnx.Outputs = None,
-    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
-    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
     saved_model: tf2onnx.SavedModel = None,
     graphdef: tf2onnx.GraphDef = None,
     keras: tf2onnx.Keras = None,
@@ -139,34 +117,12 @@ def convert(
 
 
 @app.command()
+@options.also(options.MODEL, options.CHECKS, options.REPORTING, tf2onnx.SELECTION)
 def verify(
     context: typer.Context,
     source: options.Source,
     file: Annotated[Path, typer.Argument(help="The ONNX file, from any tool.", show_default=False)],
-    example: options.Example = None,
-    dynamic: options.Dynamic = None,
-    framework: options.Framework = None,
-    trust_code: options.TrustCode = False,
-    sample: options.Samples = None,
-    domain: options.Domains = None,
-    rtol: options.Rtol = None,
-    atol: options.Atol = None,
-    thorough: options.Thorough = False,
-    seed: options.Seed = 0,
-    provider: options.Provider = "CPUExecutionProvider",
-    timeout: options.Timeout = 300,
-    json: options.Json = False,
     html: options.Html = None,
-    reproducer: options.Reproducer = None,
-    verbose: options.Verbose = False,
-    tag: tf2onnx.Tag = None,
-    signature_def: tf2onnx.SignatureDef = None,
-    concrete_function: tf2onnx.ConcreteFunction = None,
-    checkpoint: tf2onnx.Checkpoint = None,
-    inputs: tf2onnx.Inputs = None,
-    outputs: tf2onnx.Outputs = None,
-    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
-    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
 ) -> None:
     """Check an ONNX file against the model that it was made from."""
     from onnxport.cli.terminal import report_parts
@@ -181,24 +137,11 @@ def verify(
 
 
 @app.command()
+@options.also(options.MODEL, options.REPORTING, tf2onnx.SELECTION)
 def inspect(
     context: typer.Context,
     source: options.Source,
     opset: options.Opset = 20,
-    example: options.Example = None,
-    dynamic: options.Dynamic = None,
-    framework: options.Framework = None,
-    trust_code: options.TrustCode = False,
-    json: options.Json = False,
-    verbose: options.Verbose = False,
-    tag: tf2onnx.Tag = None,
-    signature_def: tf2onnx.SignatureDef = None,
-    concrete_function: tf2onnx.ConcreteFunction = None,
-    checkpoint: tf2onnx.Checkpoint = None,
-    inputs: tf2onnx.Inputs = None,
-    outputs: tf2onnx.Outputs = None,
-    inputs_as_nchw: tf2onnx.InputsAsNchw = None,
-    outputs_as_nchw: tf2onnx.OutputsAsNchw = None,
 ) -> None:
     """Trace a model, and list its inputs, outputs, ops and the ops without a pattern. Nothing is written."""
     with _command(context) as (terminal, keywords):

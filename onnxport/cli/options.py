@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,7 +36,9 @@ Dynamic = Annotated[
         rich_help_panel=_INPUTS,
     ),
 ]
-Framework = Annotated[str | None, Option(help="pytorch or tensorflow, for a plain function.", rich_help_panel=_INPUTS)]
+Framework = Annotated[
+    str | None, Option(help="pytorch, tensorflow, jax or mindspore, for a plain function.", rich_help_panel=_INPUTS)
+]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Let the model file run pickled or Lambda code.", rich_help_panel=_INPUTS)
 ]
@@ -76,6 +80,49 @@ Reproducer = Annotated[
 Verbose = Annotated[
     bool, Option("--verbose", "-v", help="Show the frameworks' logs, and tracebacks.", rich_help_panel=_OUTPUT)
 ]
+
+Group = dict[str, tuple[Any, Any]]
+"""The annotation and the default of each option."""
+
+MODEL: Group = {
+    "example": (Example, None),
+    "dynamic": (Dynamic, None),
+    "framework": (Framework, None),
+    "trust_code": (TrustCode, False),
+}
+CHECKS: Group = {
+    "sample": (Samples, None),
+    "domain": (Domains, None),
+    "rtol": (Rtol, None),
+    "atol": (Atol, None),
+    "thorough": (Thorough, False),
+    "seed": (Seed, 0),
+    "provider": (Provider, "CPUExecutionProvider"),
+    "timeout": (Timeout, 300),
+    "reproducer": (Reproducer, None),
+}
+REPORTING: Group = {"json": (Json, False), "verbose": (Verbose, False)}
+
+
+def also(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options too. It finds their values in its context."""
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+        for group in groups
+        for name, (annotation, default) in group.items()
+    ]
+
+    def extend(command: Callable[..., None]) -> Callable[..., None]:
+        own = inspect.signature(command, eval_str=True).parameters
+
+        def extended(**given: Any) -> None:
+            command(**{name: given[name] for name in own})
+
+        vars(extended)["__signature__"] = inspect.Signature([*own.values(), *shared])
+        extended.__name__, extended.__doc__ = command.__name__, command.__doc__
+        return extended
+
+    return extend
 
 
 def _key(text: str) -> int | str:

@@ -14,6 +14,7 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
+from onnxport.cli.options import Group
 from onnxport.errors import UsageError
 
 _PANEL = "TensorFlow (as in tf2onnx)"
@@ -51,6 +52,16 @@ LargeModel = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+SELECTION: Group = {
+    "tag": (Tag, None),
+    "signature_def": (SignatureDef, None),
+    "concrete_function": (ConcreteFunction, None),
+    "checkpoint": (Checkpoint, None),
+    "inputs": (Inputs, None),
+    "outputs": (Outputs, None),
+    "inputs_as_nchw": (InputsAsNchw, None),
+    "outputs_as_nchw": (OutputsAsNchw, None),
+}
 
 _FACTORY = "and pass file.py:function as the source"
 _STANDARD_ONLY = "files use standard ONNX only. Express the op with @onnxport.register: see docs/custom-ops.md"

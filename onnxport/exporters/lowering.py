@@ -5,17 +5,18 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from onnxport import dtypes, passes
-from onnxport.errors import ExportError, UnsupportedOp
-from onnxport.origin import Origin, describe
+from onnxport.errors import ExportError, TraceError, UnsupportedOp
+from onnxport.origin import Origin, describe, user_frames, user_line
 from onnxport.patterns import complex, signs
 from onnxport.patterns.complex import Complex
-from onnxport.patterns.graph import Builder, Node, NoPattern, Type, Value
+from onnxport.patterns.graph import Builder, Node, NoPattern, Size, Type, Value
 from onnxport.registry import Rule
 from onnxport.signature import trees
 
@@ -24,8 +25,18 @@ R = TypeVar("R", bound=Rule)
 OPAQUE = dtypes.DType.UNDEFINED
 """The dtype of what is no tensor, such as a variable. Rules pass a Python object for it."""
 
-MAX_NODES = 1_000_000
+MAX_NODES = 500_000
 _MISSING = "onnxport.missing"
+
+
+def check_size(nodes: int) -> None:
+    """Tracers call this as they go, so that an unrolled loop without an end is stopped."""
+    if nodes > MAX_NODES:
+        line = user_line(list(user_frames(sys._getframe()))[:1])
+        raise TraceError(
+            f"the model has more than {MAX_NODES:,} ops, which is onnxport's limit{line and f' (reached at {line})'}. "
+            "A Python loop is traced round by round: write a long one with the framework's while_loop or scan"
+        )
 
 
 class OpTable(dict[str, Rule]):
@@ -45,6 +56,14 @@ class OpTable(dict[str, Rule]):
     def rename(self, op_types: Mapping[str, str], wrap: Callable[[Rule], Rule] = lambda rule: rule) -> None:
         """Ops that are one ONNX operator under another name."""
         self.add({names: _operator(op_type) for names, op_type in op_types.items()}, wrap)
+
+
+def known_now(sizes: Sequence[Size]) -> list[int]:
+    """For an input such as an axis, which ONNX needs as an attribute."""
+    known = [size for size in sizes if isinstance(size, int)]
+    if len(known) < len(sizes):
+        raise NoPattern("an axis or a block size is only known at run time")
+    return known
 
 
 def import_families(package: str, folders: Iterable[str]) -> None:
@@ -110,8 +129,7 @@ class Lowering:
     def apply(self, origin: Origin, operands: Any, expected: Sequence[Type], *attempts: Callable[[], Any]) -> list[Any]:
         """One op of the model, by the first attempt that works. Without one, its results are marked as missing."""
         self.op_counts[origin.op] += 1
-        if len(self.op.graph) > MAX_NODES:
-            raise ExportError(f"the model has more than {MAX_NODES:,} nodes, which is onnxport's limit")
+        check_size(len(self.op.graph))
         return self.attempt(origin, operands, expected, attempts)
 
     def attempt(

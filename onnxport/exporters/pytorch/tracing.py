@@ -22,6 +22,7 @@ from torch.fx.proxy import TracerBase
 from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
+from onnxport.exporters.lowering import check_size
 from onnxport.exporters.pytorch import fast_path, input_checks, recurrent, repeats, shortcuts, size_tensors, substitutes
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
@@ -149,6 +150,7 @@ def _recording_places() -> Iterator[None]:
 
     def create_node_with_line(*args: Any, **kwargs: Any) -> torch.fx.Node:
         node = create_node(*args, **kwargs)
+        check_size(len(node.graph.nodes))
         if node.op == "call_function" and (frame := origin.user_frame(sys._getframe())):
             node.meta["stack_trace"] = 'File "{}", line {}, in forward\n    '.format(*frame)
         return node

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 from unittest import mock
@@ -21,6 +22,7 @@ from onnxport import flag
 from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.keras import recurrent
 from onnxport.exporters.keras.recurrent_op import Settings
+from onnxport.exporters.lowering import check_size
 from onnxport.origin import describe
 
 _CONVERTING = ContextVar("autograph", default=False)
@@ -35,7 +37,7 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
         return outputs
 
     try:
-        with _own_traces(), recurrent.whole_layers(_StandIn()):
+        with _own_traces(), _limited(), recurrent.whole_layers(_StandIn()):
             try:
                 return names, tf.function(model, autograph=False).get_concrete_function(*specs)
             except OperatorNotAllowedInGraphError:  # AutoGraph is slow, so it waits until Python tests a tensor
@@ -54,6 +56,16 @@ def trace(flat: Callable[[Sequence[Any]], tuple[list[str], list[Any]]], specs: S
             f"TensorFlow cannot trace the model: {describe(error)}\n"
             f"{hint}ive that code a branch that only uses tensor ops, under onnxport.is_exporting()"
         ) from error
+
+
+def _limited() -> AbstractContextManager[object]:
+    create, counter = tf.Graph._create_op_internal, itertools.count(1)
+
+    def create_within_limit(*args: Any, **kwargs: Any) -> Any:
+        check_size(next(counter))
+        return create(*args, **kwargs)
+
+    return mock.patch.object(tf.Graph, "_create_op_internal", create_within_limit)
 
 
 @contextmanager

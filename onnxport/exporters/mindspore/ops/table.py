@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnxport.exporters.lowering import OpTable
+from onnxport.exporters.lowering import OpTable, known_now
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
 RULES = OpTable()
@@ -28,11 +28,7 @@ def sizes(op: Builder, given: Any) -> list[Size]:
 
 
 def integers(op: Builder, given: Any) -> list[int]:
-    listed = sizes(op, given)
-    known = [size for size in listed if isinstance(size, int)]
-    if len(known) < len(listed):
-        raise NoPattern("an axis is only known at run time")
-    return known
+    return known_now(sizes(op, given))
 
 
 def integer(op: Builder, given: Any) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxport import dtypes
-from onnxport.exporters.lowering import OpTable
+from onnxport.exporters.lowering import OpTable, known_now
 from onnxport.patterns import carrying, shapes
 from onnxport.patterns.graph import Builder, NoPattern, Size, Value
 
@@ -27,12 +27,7 @@ def zero(dtype: dtypes.DType) -> Any:
 
 
 def integers(op: Builder, x: Value) -> list[int]:
-    """An input such as an axis, which ONNX needs to know now."""
-    sizes = op.sizes(x)
-    known = [size for size in sizes if isinstance(size, int)]
-    if len(known) < len(sizes):
-        raise NoPattern("an axis or a block size is only known at run time")
-    return known
+    return known_now(op.sizes(x))
 
 
 def integer(op: Builder, x: Value) -> int:
