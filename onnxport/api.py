@@ -13,6 +13,7 @@ from onnxport.delivering import Delivery
 from onnxport.errors import RoundTripError, TraceError, UnsupportedOpError, UsageError
 from onnxport.exporters import opening, sources
 from onnxport.exporters.selection import Selection
+from onnxport.exporters.subject import Subject
 from onnxport.files import staging
 from onnxport.garbage import only_new_objects
 from onnxport.results import ExportResult, Inspection
@@ -100,6 +101,8 @@ def export(
                 try:
                     return attempt(opened)
                 except (TraceError, UnsupportedOpError, RoundTripError) as error:
+                    if isinstance(error, RoundTripError) and opened.model.outgrow(error.report):
+                        continue
                     if isinstance(dynamic, Mapping) or not opened.model.retreat(error):
                         raise
 
@@ -130,9 +133,8 @@ def verify(
     with only_new_objects(), workers.running() as worker:
         worker.start()
         file = OnnxFile.read(Path(onnx_path).expanduser().absolute())
-        with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
-            opened.model.aim_at(verifying.dynamic_places(file))
-            subject = opened.subject()
+
+        def attempt(subject: Subject) -> Report:
             try:
                 names = verifying.matched(subject.call.names, list(file.inputs), "input")
                 outputs = verifying.matched(subject.output_names, file.outputs, "output")
@@ -151,3 +153,9 @@ def verify(
             return validation.run(
                 worker, subject, file, names, list(filter(None, outputs)), axes, guards, validation.tolerance
             )
+
+        with opening.opened(model, inputs, framework, trust_code, selection, validation.progress) as opened:
+            opened.model.aim_at(verifying.dynamic_places(file))
+            while opened.model.outgrow(report := attempt(opened.subject())):
+                pass
+            return report

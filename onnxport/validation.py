@@ -23,6 +23,7 @@ from onnxport.roundtrip.report import Report
 from onnxport.roundtrip.runtime import CPU, providers
 from onnxport.roundtrip.session import Session
 from onnxport.roundtrip.worker import Worker
+from onnxport.signature import made_up
 from onnxport.signature.axes import Axes, position_of
 from onnxport.signature.guards import Guard
 
@@ -104,7 +105,7 @@ class Validation:
                 name, {axis: sizes[axis] for axis in axes.free}, list(map(arrays.to_file, native)), is_given=True
             )
 
-        example = probe("made-up example" if subject.is_made_up else "example", subject.example)
+        example = probe(made_up.NAME if subject.is_made_up else "example", subject.example)
         samples = [
             probe(f"sample {n}", subject.sample(given, f"sample {n}")) for n, given in enumerate(self.samples, 1)
         ]

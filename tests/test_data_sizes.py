@@ -92,3 +92,16 @@ def test_counter_that_the_model_advances_is_no_constant():
 
     with pytest.raises(onnxport.TraceError, match="keeps state"):
         onnxport.export(Counting(), rnd(2, 21))
+
+
+def test_calls_that_differ_only_in_a_buffers_value():
+    class Padded(torch.nn.Module):
+        def __init__(self, amount):
+            super().__init__()
+            self.register_buffer("amount", torch.tensor(amount))
+
+        def forward(self, x):
+            return functional.pad(x, (0, self.amount))
+
+    one, two = Padded(1), Padded(2)
+    check_torch(lambda x: (one(x), two(x)), rnd(2, 5), more=[(rnd(2, 9),)], dynamic={0: {1: "time"}})

@@ -136,3 +136,12 @@ def test_recurrent_layers_are_checked_as_graphs(has_own_layer, tmp_path):
     report = onnxport.verify(model, tmp_path / "m.onnx", np.zeros_like(x))
     assert report.probes[0].ok
     assert not report.ok
+
+
+def test_image_of_any_size_needs_no_example(tmp_path):
+    """Small images leave the last convolution nothing to compute."""
+    stack = [layers.Conv2D(2, 3, strides=2) for _ in range(3)]
+    model = keras.Sequential([keras.Input((None, None, 3)), *stack, layers.GlobalAveragePooling2D()])
+    result = onnxport.export(model, path=tmp_path / "m.onnx")
+    assert_same(result(rnd(2, 40, 33, 3)), model(rnd(2, 40, 33, 3)).numpy())
+    assert onnxport.verify(model, result.path).ok

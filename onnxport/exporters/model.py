@@ -15,7 +15,8 @@ from onnxport.exporters.lowering import Lowering
 from onnxport.patterns.complex import Complex
 from onnxport.patterns.graph import Value
 from onnxport.roundtrip.reference import Watcher
-from onnxport.signature import trees
+from onnxport.roundtrip.report import Report
+from onnxport.signature import made_up, trees
 from onnxport.signature.axes import Axes
 from onnxport.signature.call import Arguments, Call
 from onnxport.signature.guards import Guard
@@ -49,6 +50,16 @@ class Model(ABC):
         self.notes: list[str] = []
         self.changed_state: set[str] = set()
         """What a call changed in the model. Each run puts it back."""
+        self.too_short = 0
+        """A length that a made-up example must exceed."""
+
+    def outgrow(self, report: Report) -> bool:
+        """Whether to try a larger made-up example. TensorFlow answers an input below a window's size with garbage."""
+        probe = report.probes[0] if report.probes else None
+        if not probe or probe.name != made_up.NAME or not probe.is_below_a_window:
+            return False
+        before, self.too_short = self.too_short, max(probe.sizes.values(), default=0)
+        return before < self.too_short < made_up.LENGTHS[-1]
 
     @abstractmethod
     def to_array(self, leaf: Any) -> np.ndarray | None:

@@ -22,6 +22,11 @@ from onnxport.signature.axes import Axes, Axis
 from onnxport.signature.guards import Guard
 
 
+def _is_telling(result: np.ndarray) -> bool:
+    """An input that is too small for the model's windows leaves nothing, or the mean of nothing."""
+    return bool(result.size) and (result.dtype.kind != "f" or bool(np.isfinite(result).any()))
+
+
 class Subject:
     """Arrays here are the framework's: a complex tensor is complex. `reference` speaks the file's form."""
 
@@ -81,12 +86,12 @@ class Subject:
         self.call = self._call_of(declared)
         self.is_made_up = any(spec.example is None for spec in self.call.specs)
         failures, accepted = [], None
-        for example in made_up.examples(self.call.specs):
+        for example in made_up.examples(self.call.specs, self.model.too_short):
             try:
                 accepted = example, self.run(example)
             except Rejected as rejection:
                 failures.append(rejection)
-            if accepted and all(result.size for result in accepted[1]):
+            if accepted and all(map(_is_telling, accepted[1])):
                 break
         if accepted is None:
             raise UsageError(f"the model rejects inputs made up from its signature: {failures[0]}. Give an example")

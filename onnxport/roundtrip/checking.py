@@ -144,7 +144,9 @@ class RoundTrip:
         except Failed as failure:
             result = ProbeResult(probe.name, probe.sizes, "fails", detail=str(failure))
             # Many kernels refuse an empty tensor. That is an error and no wrong value, so it is only reported.
-            if self._has_empty_axis(probe) or not (probe.is_given or any(want.size for want in run.wants)):
+            is_smaller = any(size < self.planner.base[name] for name, size in probe.sizes.items())
+            is_void = not any(want.size for want in run.wants) or (is_smaller and result.is_below_a_window)
+            if self._has_empty_axis(probe) or (is_void and not probe.is_given):
                 result.status, result.detail = "skipped", f"onnxruntime stops with an error here: {failure}"
             if isinstance(failure, Died):
                 wants = dict(zip(self.session.outputs, run.wants, strict=False))

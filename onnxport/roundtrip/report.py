@@ -35,6 +35,11 @@ class ProbeResult:
     detail: str = ""
 
     @property
+    def is_below_a_window(self) -> bool:
+        """Whether onnxruntime stopped at a convolution whose kernel is larger than its input."""
+        return self.status == "fails" and "Conv node" in self.detail and "Invalid input shape" in self.detail
+
+    @property
     def ok(self) -> bool:
         return self.status not in ("disagrees", "fails")
 

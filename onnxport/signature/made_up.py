@@ -13,17 +13,18 @@ from onnxport.signature.axes import Axis, Sizes, length_of
 from onnxport.signature.call import Spec
 from onnxport.signature.declaring import holds_lengths
 
-_LENGTHS = (7, 32, 64, 224, 512, 4000)
+LENGTHS = (7, 32, 64, 224, 512, 4000)
 """Tried in turn for the dynamic axes other than the batch, as a model may need a least size."""
 
 _MAX_ELEMENTS = 2**25
+NAME = "made-up example"
 
 
-def examples(specs: Sequence[Spec]) -> Iterator[list[np.ndarray]]:
-    """Ever larger ones, for the caller to take the first that the model accepts."""
+def examples(specs: Sequence[Spec], above: int = 0) -> Iterator[list[np.ndarray]]:
+    """Ever larger ones, for the caller to take the first that the model accepts. Their lengths are `above` this."""
     last = None
     fixed_batches = [spec.dims[0] for spec in specs if spec.dims and isinstance(spec.dims[0], int)]
-    for batch, length in itertools.product(dict.fromkeys([2, *fixed_batches[:1]]), _LENGTHS):
+    for batch, length in itertools.product(dict.fromkeys([2, *fixed_batches[:1]]), [n for n in LENGTHS if n > above]):
         sizes = _sizes(specs, batch, length)
         shapes = [[length_of(d.name if isinstance(d, Axis) else d, sizes) for d in spec.dims or ()] for spec in specs]
         if last is None or (shapes != last and all(math.prod(shape) < _MAX_ELEMENTS for shape in shapes)):

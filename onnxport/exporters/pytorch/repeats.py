@@ -23,6 +23,7 @@ _LOOKS = frozenset(
     [torch.Tensor.dim, torch.Tensor.size, *(getattr(torch.Tensor, x).__get__ for x in ("dtype", "ndim", "shape"))]
 )
 _PLAIN = frozenset({bool, float, int, str, type(None), type(...), torch.device, torch.dtype, torch.memory_format})
+_READS_VALUES = frozenset({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape})
 _NUMBERS = torch.SymInt | torch.SymFloat | torch.SymBool | int | float
 
 
@@ -124,6 +125,8 @@ class Repeats(TorchFunctionMode):
         results = list(result) if type(result) in (list, tuple) else [result]
         nodes = [node for node in added if not isinstance(node.meta.get("val"), _NUMBERS)]
         if not nodes or not all(map(_can_be_copied, nodes)) or any(type(x) is not FakeTensor for x in results):
+            return None
+        if any(_READS_VALUES.intersection(getattr(node.target, "tags", ())) for node in added):
             return None
         fresh = [x for x in results if not any(x is given for given in tensors)]
         if any(x.constant is not None or x.requires_grad for x in fresh):
