@@ -180,3 +180,12 @@ def test_an_input_that_sets_a_size_or_ends_a_loop_stays_small():
 def test_the_same_seed_gives_the_same_report():
     reports = [onnxport.export(torch.exp, torch.ones(40), seed=seed).report.probes for seed in (3, 3, 4)]
     assert reports[0] == reports[1] != reports[2]
+
+
+def test_guard_from_inside_an_op_does_not_stretch_the_batch():
+    def framed(x):
+        frames = torch.nn.functional.avg_pool1d(x[:, None], 400)
+        return frames.transpose(1, 2).reshape(x.shape[0], -1).softmax(1)
+
+    report = onnxport.export(framed, torch.randn(2, 2000), dynamic={0: {0: "batch", 1: "time"}}).report
+    assert max(probe.sizes["batch"] for probe in report.probes) < 100

@@ -35,8 +35,12 @@ class Turn(NamedTuple):
 
 
 def turns(guard: Guard, axes: Axes) -> Iterator[Turn]:
-    """Within reach, for each of a guard's axes alone and for all together, going up and going down."""
-    for moved in dict.fromkeys([*((name,) for name in guard.axes), guard.axes]):
+    """Within reach, for each of a guard's axes alone and for all together, going up and going down.
+
+    Nearly every guard from inside an op names the batch, and a batch as long as a sound would exhaust the memory.
+    """
+    move_together = guard.is_tested or len({axes.example[name] for name in guard.axes}) == 1
+    for moved in dict.fromkeys([*((name,) for name in guard.axes), *[guard.axes] * move_together]):
         start = max(axes.example[name] for name in moved)
         for step, end in ((1, start + REACH), (-1, 0)):
             for size in range(start + step, end, step):
