@@ -10,6 +10,8 @@ import onnxport
 from onnxport import RoundTripError, UsageError
 from onnxport.patterns import division, scatter
 from onnxport.registry import USER_RULES
+from onnxport.signature.axes import Axes
+from onnxport.signature.guards import Guard, turns
 
 
 @pytest.fixture
@@ -182,10 +184,8 @@ def test_the_same_seed_gives_the_same_report():
     assert reports[0] == reports[1] != reports[2]
 
 
-def test_guard_from_inside_an_op_does_not_stretch_the_batch():
-    def framed(x):
-        frames = torch.nn.functional.avg_pool1d(x[:, None], 400)
-        return frames.transpose(1, 2).reshape(x.shape[0], -1).softmax(1)
-
-    report = onnxport.export(framed, torch.randn(2, 2000), dynamic={0: {0: "batch", 1: "time"}}).report
-    assert max(probe.sizes["batch"] for probe in report.probes) < 100
+@pytest.mark.parametrize("is_tested", [False, True])
+def test_only_the_models_own_test_stretches_the_batch_with_the_sequence(is_tested):
+    axes = Axes.of(["x"], [(2, 2000)], [{0: onnxport.Axis("batch"), 1: onnxport.Axis("time")}])
+    guard = Guard("", "", ("batch", "time"), lambda sizes: sizes["batch"] * (sizes["time"] // 400) > 0, is_tested)
+    assert [turn.axes for turn in turns(guard, axes)].count(("batch", "time")) == is_tested
