@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import assert_same, op_counts, rnd
+from support import assert_same, check_torch, op_counts, rnd
 
 import onnxport
 
@@ -178,6 +178,23 @@ def test_sequence_is_limited_where_the_code_takes_another_path():
 def test_image_size_that_the_trace_fixes_is_the_models_own():
     result = onnxport.export(build("MobileNetV1Model", image_size=32, depth_multiplier=0.01, initializer_range=0.5))
     assert signature(result) == {"pixel_values": ["batch", 3, 32, 32]}
+
+
+def test_mask_with_a_function_of_the_models_own():
+    model = build("LlamaModel", **DECODER)
+
+    def masked(x, mask):
+        def in_the_same_block(batch, head, query, key):
+            return (query // 3 == key // 3) & (mask[batch, key] > 0)
+
+        options = {"or_mask_function": in_the_same_block}
+        return transformers.masking_utils.create_causal_mask(model.config, x, mask, None, **options)
+
+    def inputs(*shape):
+        return rnd(*shape, 16), (tokens(*shape) > 12).astype(np.int64)
+
+    axes = {0: "batch", 1: "time"}
+    check_torch(masked, *inputs(2, 7), more=[inputs(3, 11)], dynamic={0: axes, 1: axes})
 
 
 def test_eager_experts():

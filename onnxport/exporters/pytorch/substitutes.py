@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -174,19 +173,4 @@ def traceable() -> Iterator[None]:
         return redirect(handler, function, args, kwargs)
 
     with mock.patch.object(_NonStrictTorchFunctionHandler, "_override", substitute):
-        yield
-
-
-@contextmanager
-def grouped_experts() -> Iterator[None]:
-    """transformers' eager mixture of experts loops over the experts that were chosen. Its grouped one does not."""
-    if (moe := sys.modules.get("transformers.integrations.moe")) is None:
-        yield
-        return
-    choose = moe.ExpertsInterface.get_interface
-
-    def choose_grouped(interface: Any, name: str | None, default: Any) -> Any:
-        return choose(interface, "grouped_mm" if name in ("eager", None) else name, default)
-
-    with mock.patch.object(moe.ExpertsInterface, "get_interface", choose_grouped):
         yield

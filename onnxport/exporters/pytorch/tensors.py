@@ -22,6 +22,8 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
     if tensor.is_meta or tensor.layout != torch.strided or tensor.is_quantized:
         kind = "has no data (it is on the meta device)" if tensor.is_meta else "is sparse or quantized"
         raise TraceError(f"a tensor of shape {list(tensor.shape)} {kind}. Export needs dense tensors with their values")
+    if tensor.dtype == torch.complex32:
+        raise TraceError("a tensor is complex32, which NumPy cannot hold. Cast it to complex64")
     if tensor.dtype == torch.bfloat16:
         return tensor.detach().view(torch.int16).numpy(force=True).view(dtypes.BFLOAT16.numpy())
     return tensor.numpy(force=True)

@@ -23,7 +23,16 @@ from onnxport import arrays as boundary
 from onnxport import origin
 from onnxport.errors import ExportError, TraceError
 from onnxport.exporters.lowering import check_size
-from onnxport.exporters.pytorch import fast_path, input_checks, recurrent, repeats, shortcuts, size_tensors, substitutes
+from onnxport.exporters.pytorch import (
+    fast_path,
+    input_checks,
+    recurrent,
+    repeats,
+    shortcuts,
+    size_tensors,
+    substitutes,
+    transformers_substitutes,
+)
 from onnxport.exporters.pytorch.data_sizes import Remedies
 from onnxport.exporters.pytorch.state import Borrowed
 from onnxport.exporters.pytorch.symbols import TESTED, Assumptions
@@ -78,7 +87,7 @@ def trace(
                 shortcuts.taken(),
                 recurrent.whole_layers(),
                 substitutes.traceable(),
-                substitutes.grouped_experts(),
+                transformers_substitutes.traceable(),
                 _config.patch(backed_size_oblivious=is_small),
             ):
                 module = _Flat(remedied, state.roots, axes)
