@@ -22,6 +22,7 @@ def load(name):
         import mindspore
         from mindspore_cases import resnet
 
+        mindspore.set_seed(0)
         example = np.random.default_rng(0).standard_normal((2, 3, 128, 128), np.float32)
         return resnet((64, 128, 256, 512), 2, 1000).set_train(False), mindspore.Tensor(example)
     modules = map(importlib.import_module, ["jax_models"] if family(name) == "flax" else ["models", "recurrent_models"])
