@@ -68,7 +68,7 @@ class Delivery:
         if not changed:  # the weights are written while the model runs, unless a run changes them for a moment
             with worker.after(write):
                 report = self.validation.run(worker, subject, file, *settings)
-        if changed:
+        if changed:  # from the start, or found by a probe just now, so that the file may hold a passing value
             write()
             report = self.validation.run(worker, subject, file, *settings)
         worker.release()

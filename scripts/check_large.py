@@ -8,30 +8,25 @@ import resource
 import tempfile
 from pathlib import Path
 
+import models
 import numpy as np
 import onnx
 import onnxruntime
 
 import onnxport
 
-LAYERS, WIDTH = 48, 4096
+WIDTH = 4096
 
 
 def pytorch():
     import torch
 
-    torch.manual_seed(0)
-    layers = [layer for _ in range(LAYERS) for layer in (torch.nn.Linear(WIDTH, WIDTH), torch.nn.LayerNorm(WIDTH))]
-    model = torch.nn.Sequential(*layers).eval().requires_grad_(False)
+    model, _ = models.large(width=WIDTH)
     return model, lambda x: model(torch.from_numpy(x)).numpy()
 
 
 def tensorflow():
-    import keras
-
-    keras.utils.set_random_seed(0)
-    layers = [layer for _ in range(LAYERS) for layer in (keras.layers.Dense(WIDTH), keras.layers.LayerNormalization())]
-    model = keras.Sequential([keras.Input((WIDTH,)), *layers])
+    model, _ = models.keras_large(width=WIDTH)
     return model, lambda x: model(x).numpy()
 
 

@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree
 
 from onnxport import origin
+from onnxport.exporters.pytorch import questions
 
 _SIZES = (2, 3, 64, 1001, 2**20)
 _MAX_SYMBOLS = 4
@@ -54,20 +55,15 @@ class _AsInputSizes(TorchFunctionMode):
             raise answered[0]
         return result
 
+    def _answer(self, env: ShapeEnv, question: Any, error: Exception) -> bool | None:
+        if self.answered is None or (answer := _answer_from_two_up(env, env.replace(question))) is None:
+            return None
+        self.answered.append(error)
+        return answer
+
     @contextmanager
     def answering(self) -> Iterator[None]:
-        evaluate = ShapeEnv.evaluate_expr
-
-        def evaluate_or_assume(env: ShapeEnv, *args: Any, **kwargs: Any) -> Any:
-            try:
-                return evaluate(env, *args, **kwargs)
-            except GuardOnDataDependentSymNode as error:
-                if self.answered is None or (answer := _answer_from_two_up(env, env.replace(args[0]))) is None:
-                    raise
-                self.answered.append(error)
-                return answer
-
-        with mock.patch.object(ShapeEnv, "evaluate_expr", evaluate_or_assume), self:
+        with questions.answered_by(self._answer), self:
             yield
 
 

@@ -10,14 +10,11 @@ import functools
 import linecache
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
-
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 
 from onnxport import origin
+from onnxport.exporters.pytorch import questions
 
 _MESSAGE = re.compile(r"print|(\w+\.)*(warnings|_?log\w*|LOG\w*)\.(debug|info|warn\w*|error)")
 
@@ -73,25 +70,14 @@ def _may_catch(node: ast.AST) -> bool:
 _parsed = functools.lru_cache(maxsize=32)(_Source)
 
 
-def _answer() -> bool | None:
+def _answer(env: Any, question: Any, error: Exception) -> bool | None:
+    if not (question.is_Boolean or question.is_Relational):
+        return None
     stack = [(_parsed("".join(linecache.getlines(file))), line) for file, line in origin.user_frames(sys._getframe())]
     if not stack or any(line in source.caught for source, line in stack):
         return None
     return stack[0][0].answers.get(stack[0][1])
 
 
-@contextmanager
-def passed() -> Iterator[None]:
-    evaluate = ShapeEnv.evaluate_expr
-
-    def evaluate_or_pass(env: ShapeEnv, question: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return evaluate(env, question, *args, **kwargs)
-        except GuardOnDataDependentSymNode:
-            answer = _answer()
-            if answer is None or not (question.is_Boolean or question.is_Relational):
-                raise
-            return answer
-
-    with mock.patch.object(ShapeEnv, "evaluate_expr", evaluate_or_pass):
-        yield
+def passed() -> AbstractContextManager[object]:
+    return questions.answered_by(_answer)

@@ -146,7 +146,7 @@ class Assumptions:
 
         def holds(sizes: Sizes) -> bool:
             try:
-                return bool(function(*[sizes.get(str(dim)) or length_of(dim, sizes) for dim in dims.values()]))
+                return bool(function(*[length_of(dim, sizes) for dim in dims.values()]))
             except ZeroDivisionError:
                 return False
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 from unittest import mock
 
@@ -34,6 +35,11 @@ class Keras(Function):
     def invoke(self, arguments: Arguments) -> Any:
         return signatures.named(self.target, super().invoke(signatures.for_inference(self.target, arguments)))
 
+    @cached_property
+    def _is_stock(self) -> bool:
+        """Asked only after a first call, which may add layers."""
+        return signatures.is_stock(self.target)
+
     def _run_once(
         self, call: Call, inputs: Sequence[Any], watcher: Watcher | None, journal: state.Journal
     ) -> tuple[list[str], list[Any]]:
@@ -43,7 +49,7 @@ class Keras(Function):
         specs = tuple(
             tensor_spec(spec.dtype, spec.dims or x.shape) for spec, x in zip(call.specs, inputs, strict=False)
         )
-        if specs and fit(specs, inputs) and signatures.is_stock(self.target):
+        if specs and fit(specs, inputs) and self._is_stock:
             names, function = self._plain_trace(call, inputs, specs)
             return names, function(*inputs)
         with self._loops_as_graphs():

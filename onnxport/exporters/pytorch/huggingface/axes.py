@@ -64,7 +64,8 @@ def limits_before(failing: Sizes, trace: Trace) -> dict[str, Axis]:
         guards = [guard for guard in trace.guards if name in guard.axes and guard.holds(example)]
         for length in range(example[name], failing[name]):
             if not all(guard.holds({**example, name: length + 1}) for guard in guards):
-                limits |= {name: replace(axis, max=length)} if length > example[name] else {}
+                if length > example[name]:
+                    limits[name] = replace(axis, max=length)
                 break
     return limits
 
